@@ -1,0 +1,55 @@
+"""The classic convolutional networks as their papers have them, on Keras 3 and TensorFlow."""
+
+# This comes first, since it must run before TensorFlow is imported.
+from cnnkit import runtime  # noqa: F401
+
+# isort: split
+# The rest is eager too, so that `keras.saving.load_model` finds our layers.
+from importlib import metadata
+
+from cnnkit import (
+    activations,
+    augment,
+    data,
+    initializers,
+    layers,
+    losses,
+    models,
+    plots,
+    serving,
+    training,
+)
+from cnnkit.errors import CnnkitError
+from cnnkit.models.describe import describe
+from cnnkit.models.model import Model
+from cnnkit.serving.exporter import export
+from cnnkit.spec import Recipe, Stage
+from cnnkit.training.adaptation import adapt
+from cnnkit.workflows.evaluate import evaluate
+from cnnkit.workflows.predict import predict
+from cnnkit.workflows.train import train
+
+__version__ = metadata.version("cnnkit")
+
+__all__ = [
+    "CnnkitError",
+    "Model",
+    "Recipe",
+    "Stage",
+    "activations",
+    "adapt",
+    "augment",
+    "data",
+    "describe",
+    "evaluate",
+    "export",
+    "initializers",
+    "layers",
+    "losses",
+    "models",
+    "plots",
+    "predict",
+    "serving",
+    "train",
+    "training",
+]

@@ -1,0 +1,138 @@
+"""The tf.data pipeline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+from cnnkit.augment import Augmentation
+from cnnkit.data.split import Split
+from cnnkit.errors import CnnkitError, require_at_least
+from cnnkit.inputs.image import to_input
+from cnnkit.models.model import spec_of
+from cnnkit.spec import Classes, ImageInput
+
+# From examples' places in their split and a row of uniform numbers for each, to their inputs.
+Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+def picture_fetch(split: Split, image: ImageInput, augment: Sequence[Augmentation]) -> Fetch:
+    store = split.images.prepared(image)
+    with tf.device("CPU"):
+        rows = tf.constant(split.rows)
+
+    # Compiled as one, the steps pass over the pixels far fewer times.
+    @tf.function(jit_compile=bool(augment), autograph=False)
+    def transform(images: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        shares = tf.split(noise, [step.draws for step in augment], 1) if augment else []
+        for step, share in zip(augment, shares, strict=True):
+            images = step.apply(images, share)
+        if images.shape[1:] not in (image.canvas, image.shape):
+            raise CnnkitError(
+                f"`augment` gives images of shape {tuple(images.shape[1:])}, but the model takes "
+                f"{image.shape}."
+            )
+        return to_input(images, image)
+
+    # Traced here, so that a wrong size is reported plainly and not from inside tf.data.
+    traced = transform.get_concrete_function(
+        tf.TensorSpec((None, *image.canvas), tf.uint8),
+        tf.TensorSpec((None, sum(step.draws for step in augment))),
+    )
+    return lambda places, noise: traced(store.gather(tf.gather(rows, places)), noise)
+
+
+def epochs_of(
+    fetch: Fetch,
+    labels: np.ndarray,
+    batch_size: int,
+    shuffle: bool,
+    seed: int = 0,
+    draws: int = 0,
+    replicas: range | None = None,
+    replica_count: int = 1,
+) -> tf.data.Dataset:
+    """Return one epoch's batches for each pass, all a pure function of the seed and the epoch.
+
+    Args:
+        replicas: The replicas, out of `replica_count`, that this process feeds. Each batch then
+            comes as their shares of it, with weights.
+    """
+    count = len(labels)
+    steps = -(-count // batch_size)
+    with tf.device("CPU"):
+        targets = tf.constant(labels)
+        # Called directly, the class makes a local variable even in a strategy's scope.
+        epoch = ResourceVariable(0, dtype=tf.int64, trainable=False)
+
+    def one_epoch(number: tf.Tensor) -> tf.data.Dataset:
+        key = tf.stack([tf.constant(seed, tf.int64), number])
+        order_key, noise_key = tf.unstack(tf.random.split(key, 2, alg="philox"))
+        order = tf.range(count)
+        if shuffle:
+            order = tf.random.experimental.stateless_shuffle(order, order_key, alg="philox")
+        # Drawn by example, so that neither the batch size nor the replicas change an image.
+        noise = tf.random.stateless_uniform((count, draws), noise_key, alg="philox")
+        return tf.data.Dataset.from_tensor_slices((order, tf.gather(noise, order))).batch(
+            batch_size
+        )
+
+    def whole(places: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return fetch(places, noise), tf.gather(targets, places)
+
+    def share(replica: tf.Tensor, places: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        # Replicas need equal shares. Repeats fill them up, and weigh nothing.
+        size = tf.size(places)
+        each = -(-size // replica_count)
+        mine = replica * each + tf.range(each)
+        weights = tf.cast(mine < size, tf.float32) * tf.cast(
+            each * replica_count / size, tf.float32
+        )
+        return *whole(tf.gather(places, mine % size), tf.gather(noise, mine % size)), weights
+
+    # The counter moves on the first read: Keras opens iterators that it never reads.
+    numbers = tf.data.Dataset.range(1).map(lambda _: epoch.assign_add(1) - 1)
+    batches = numbers.flat_map(one_epoch)
+    if replicas is not None:
+        fed = tf.data.Dataset.range(replicas.start, replicas.stop, output_type=tf.int32)
+        batches = batches.flat_map(lambda *batch: fed.map(lambda replica: (replica, *batch)))
+        steps *= len(replicas)
+    dataset = batches.map(whole if replicas is None else share, num_parallel_calls=2)
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    dataset.epoch = epoch
+    return dataset
+
+
+def pipeline(
+    split: Split,
+    model: Any,
+    batch_size: int = 64,
+    augment: Sequence[Augmentation] = (),
+    seed: int = 0,
+) -> tf.data.Dataset:
+    """Return batches of (inputs, labels) in the size, channels and class order that `model` has.
+
+    A training split is shuffled, and no other. The order and the augmentations depend only on
+    `seed`, the epoch and the example, so they differ every epoch and repeat from run to run. The
+    result's `epoch` is a variable that holds the number of the next pass.
+
+    >>> data = cnnkit.data.load("digits")
+    >>> batches = cnnkit.data.pipeline(data.train, cnnkit.models.lenet5(), batch_size=100)
+    >>> len(batches), batches.element_spec[0].shape
+    (90, TensorShape([None, 32, 32, 1]))
+    """
+    if not isinstance(split, Split):
+        raise CnnkitError(
+            f"`split` must be such as `data.train` from `cnnkit.data.load`; got {split!r:.80}."
+        )
+    augment = [augment] if isinstance(augment, Augmentation) else list(augment or ())
+    if not all(isinstance(step, Augmentation) for step in augment):
+        raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
+    require_at_least("batch_size", batch_size, 1)
+    spec = spec_of(model)
+    labels = split.labels_for(spec.output) if isinstance(spec.output, Classes) else split.labels
+    fetch = picture_fetch(split, spec.input, augment)
+    draws = sum(step.draws for step in augment)
+    return epochs_of(fetch, labels, batch_size, split.name == "train", seed, draws)

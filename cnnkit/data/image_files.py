@@ -1,0 +1,114 @@
+"""Pictures in files."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from cnnkit import progress
+from cnnkit.data import store
+from cnnkit.data.images import DIGEST_TYPE, Images
+from cnnkit.errors import CnnkitError, MissingPathError
+from cnnkit.inputs.image import file_reader
+from cnnkit.spec import ImageInput
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_THREADS = min(os.cpu_count() or 1, 16)
+# Decoding to a thumbnail is the cheapest way to learn whether the whole of a file is sound.
+_PROBE = ImageInput((8, 8, 1), (8, 8))
+
+
+def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> Iterator[B]:
+    """Map in threads and in order, with a bound on the results that wait in memory."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for start in range(0, len(items), ahead):
+            yield from pool.map(work, items[start : start + ahead])
+
+
+def named_errors(read: Callable[[Path], B], path: Path) -> B:
+    """Call a reader whose errors give a bare reason, and add the file's name to them."""
+    if not path.exists():
+        raise MissingPathError(f"{path} does not exist. Give the path of a picture.")
+    try:
+        return read(path)
+    except CnnkitError as error:
+        raise CnnkitError(f"{path} cannot be read: {error}.") from error
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """Return a picture as upright RGB uint8, with transparency on white.
+
+    >>> PIL.Image.new("RGBA", (3, 2)).save("clear.png")
+    >>> cnnkit.data.read_image("clear.png")[0, 0]
+    array([255, 255, 255], dtype=uint8)
+    """
+    return named_errors(file_reader(None), Path(path).expanduser())
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return 0, 0
+    return status.st_size, status.st_mtime_ns
+
+
+class FileImages(Images):
+    """Files by their names relative to `root`. `part` tells apart several lists with one root."""
+
+    def __init__(self, root: Path, names: Sequence[str], part: str = "") -> None:
+        super().__init__(str(root.resolve() / part))
+        self._root = root.resolve()
+        self._names = names
+        self._stamps = np.zeros((len(names), 2), "int64")
+
+    def name(self, row: int) -> str:
+        return self._names[row]
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        def hash_file(row: int) -> bytes:
+            path = self._root / self._names[row]
+            self._stamps[row] = _stamp(path)
+            try:
+                if not path.is_file():  # Opening a pipe would wait for ever.
+                    return b""
+                with path.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").digest()[:16]
+            except OSError:
+                return b""
+
+        rows = range(len(self._names))
+        with progress.bars() as bars:
+            hashes = bars.track(in_parallel(hash_file, rows), len(rows), description="Reading")
+            return np.array(list(hashes), DIGEST_TYPE)
+
+    def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        paths = [self._root / self._names[row] for row in rows]
+        return in_parallel(read_image, paths, ahead=2 * _THREADS)
+
+    def unreadable(self, image: ImageInput | None) -> dict[int, str]:
+        return self.prepared(image or _PROBE).failures
+
+    def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
+        read = file_reader(image)
+
+        def prepare(row: int) -> store.Prepared:
+            path = self._root / self._names[row]
+            try:
+                prepared: store.Prepared = read(path)[None]
+            except CnnkitError as error:
+                prepared = str(error)
+            # The cache is named after the digests, so it must hold what was hashed.
+            if _stamp(path) != tuple(self._stamps[row]):
+                raise CnnkitError(f"{path} changed after the data was loaded. Load it again.")
+            return prepared
+
+        return in_parallel(prepare, range(len(self._names)))

@@ -1,0 +1,107 @@
+"""Collections of pictures, and the one that holds an array."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from cnnkit.data import store
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.image import to_canvas
+from cnnkit.spec import ImageInput
+
+DIGEST_TYPE = "S16"
+
+
+def digest(data: Any) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+class Images:
+    """Pictures by row number, prepared once for each input that asks for them.
+
+    Attributes:
+        origin: Says which collection this is, in messages and in the cache.
+    """
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self._stores: dict[ImageInput, store.Store] = {}
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """A hash of each picture's bytes."""
+        raise NotImplementedError
+
+    def name(self, row: int) -> str:
+        return f"{self.origin}[{row}]"
+
+    def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield these pictures at their own sizes, singly or in batches. `rows` is sorted."""
+        raise NotImplementedError
+
+    def unreadable(self, image: ImageInput | None) -> dict[int, str]:
+        """Return the reason for each picture that cannot be read. `image` will be needed next."""
+        return {}
+
+    def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
+        raise NotImplementedError
+
+    def _build_store(self, image: ImageInput) -> store.Store:
+        return store.build(self.origin, self.digests, image, partial(self._prepare, image))
+
+    def prepared(self, image: ImageInput) -> store.Store:
+        if image not in self._stores:
+            self._stores[image] = self._build_store(image)
+        return self._stores[image]
+
+
+class ArrayImages(Images):
+    def __init__(self, origin: str, pixels: Any) -> None:
+        super().__init__(origin)
+        array = np.asarray(pixels)
+        given = array.shape
+        array = array[..., None] if array.ndim == 3 else array
+        if array.ndim != 4 or array.shape[-1] not in (1, 3) or 0 in array.shape:
+            raise CnnkitError(
+                f"The images of {origin} must have shape (count, height, width), with or without "
+                f"a last axis of 1 or 3 channels; got {given}."
+            )
+        if array.dtype != np.uint8:
+            if array.dtype.kind not in "iuf":
+                raise CnnkitError(f"The images of {origin} must be numbers; got {array.dtype}.")
+            low, high = array.min(), array.max()
+            if not (low >= 0 and high <= 255) or (array.dtype.kind == "f" and 0 < high <= 1):
+                raise CnnkitError(
+                    f"The images of {origin} must have raw pixel values, 0 to 255, since each "
+                    f"model scales its own input; got {low:g} to {high:g}."
+                )
+            array = np.rint(array).astype("uint8")
+        self._pixels = np.ascontiguousarray(array)
+
+    def __len__(self) -> int:
+        return len(self._pixels)
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        return np.array([digest(picture) for picture in self._pixels], DIGEST_TYPE)
+
+    def _in_batches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        step = max(1, (1 << 24) // self._pixels[0].size)
+        return (self._pixels[rows[i : i + step]] for i in range(0, len(rows), step))
+
+    originals = _in_batches
+
+    def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
+        for batch in self._in_batches(np.arange(len(self))):
+            yield to_canvas(tf.constant(batch), image).numpy()
+
+    def _build_store(self, image: ImageInput) -> store.Store:
+        if 2 * self._pixels[0].size < math.prod(image.canvas):
+            # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
+            return store.MemoryStore(self._pixels, {}, partial(to_canvas, image=image))
+        return super()._build_store(image)

@@ -1,0 +1,84 @@
+"""A folder for each class, with or without train, validation and test trees above them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from natsort import natsorted
+
+from cnnkit.data.image_files import FileImages
+from cnnkit.data.layouts.found import Found, Part, class_name, split_called
+from cnnkit.data.split import Skipped
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.convert import is_picture
+
+_SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "icon\r"}
+# A file of these kinds that is no picture was never meant to be one, so it is not reported.
+_NOTE_SUFFIXES = {
+    "", ".txt", ".md", ".markdown", ".rst", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml",
+    ".ini", ".db", ".log", ".html", ".xmp", ".aae", ".py", ".ipynb", ".readme",
+}  # fmt: skip
+
+
+def entries(folder: Path) -> list[Path]:
+    """List a folder in natural order, without what operating systems and editors leave in it."""
+    names = (entry.name for entry in folder.iterdir())
+    wanted = (n for n in names if not n.startswith(".") and n.lower() not in _SYSTEM_NAMES)
+    return [folder / name for name in natsorted(sorted(wanted))]
+
+
+def _is_candidate(path: Path) -> bool:
+    if path.is_file():
+        return path.suffix.lower() not in _NOTE_SUFFIXES or is_picture(path)
+    return not path.exists()  # A broken link, which will be reported.
+
+
+def pictures_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the files that may be pictures, following links but not in circles."""
+    if (real := folder.resolve()) in above:
+        return
+    for entry in entries(folder):
+        if entry.is_dir():
+            yield from pictures_under(entry, above | {real})
+        elif _is_candidate(entry):
+            yield entry
+
+
+def _trees(root: Path, skipped: list[Skipped]) -> dict[str, Path]:
+    folders = [entry for entry in entries(root) if entry.is_dir()]
+    named = [folder for folder in folders if split_called(folder.name)]
+    has_classes = any(entry.is_dir() for folder in named for entry in entries(folder))
+    # Beside "car" and "plane", a lone "train" is a class.
+    if len(named) < min(2, len(folders)) or not (has_classes or len(named) == len(folders)):
+        return {"all": root}
+    trees: dict[str, Path] = {}
+    for folder in folders:
+        split = split_called(folder.name)
+        if split is None:
+            skipped.append(Skipped(folder.name, "not a train, validation or test folder"))
+        elif trees.setdefault(split, folder) != folder:
+            raise CnnkitError(f"{trees[split]} and {folder} are both {split} folders. Keep one.")
+    return trees
+
+
+def read(root: Path) -> Found | None:
+    if not root.is_dir():
+        return None
+    skipped: list[Skipped] = []
+    parts = {}
+    for split, tree in _trees(root, skipped).items():
+        names, labels = [], []
+        for entry in entries(tree):
+            relative = entry.relative_to(root).as_posix()
+            if not entry.is_dir():
+                if entry.is_file() and is_picture(entry):
+                    skipped.append(Skipped(relative, "not inside a class folder"))
+                continue
+            above = frozenset({root.resolve(), tree.resolve()})
+            files = [file.relative_to(root).as_posix() for file in pictures_under(entry, above)]
+            if not files:
+                skipped.append(Skipped(relative, "the folder has no pictures"))
+            names += files
+            labels += [class_name(entry.name)] * len(files)
+        if names:
+            parts[split] = Part(FileImages(root, names, split), labels)
+    return Found(parts, skipped=skipped) if parts else None

@@ -1,0 +1,144 @@
+"""Prepared pictures, kept in memory when they fit and in a file when they do not."""
+
+import hashlib
+import json
+import math
+import os
+import shutil
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import platformdirs
+import tensorflow as tf
+from filelock import FileLock
+
+from cnnkit import files, progress
+from cnnkit.errors import CnnkitError
+from cnnkit.spec import ImageInput
+
+# Raise this with any change to what a file decodes to, so that old caches are not read.
+_CACHE_VERSION = 1
+
+# A batch of canvases, or the reason why the next single picture cannot be read.
+Prepared = np.ndarray | str
+
+
+class Store(Protocol):
+    """Canvases by row number."""
+
+    failures: dict[int, str]
+
+    def gather(self, rows: tf.Tensor) -> tf.Tensor: ...
+
+
+class MemoryStore:
+    def __init__(
+        self,
+        pixels: np.ndarray,
+        failures: dict[int, str],
+        finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
+    ) -> None:
+        with tf.device("CPU"):
+            self._pixels = tf.constant(pixels)
+        self._finish = finish
+        self.failures = failures
+
+    def gather(self, rows: tf.Tensor) -> tf.Tensor:
+        return self._finish(tf.gather(self._pixels, rows))
+
+
+class FileStore:
+    """Rows are read, not mapped, so the process stays small however large the file is."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...], count: int) -> None:
+        self._file = path.open("rb")
+        weakref.finalize(self, self._file.close)
+        self._shape = shape
+        self._lock = threading.Lock()
+        self._file.seek(count * math.prod(shape))
+        self.failures = {int(row): why for row, why in json.loads(self._file.read()).items()}
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        canvases = np.empty((len(rows), *self._shape), "uint8")
+        with self._lock:
+            for row, canvas in zip(rows.tolist(), canvases, strict=True):
+                self._file.seek(row * canvas.size)
+                self._file.readinto(canvas)
+        return canvases
+
+    def gather(self, rows: tf.Tensor) -> tf.Tensor:
+        canvases = tf.numpy_function(self._read, [rows], tf.uint8, stateful=False)
+        return tf.ensure_shape(canvases, (None, *self._shape))
+
+
+def memory_limit() -> int:
+    """Return the bytes that one source's prepared pictures may take in memory."""
+    megabytes = os.environ.get("CNNKIT_MEMORY_MB", "2048")
+    if not megabytes.isdecimal():
+        raise CnnkitError(f"CNNKIT_MEMORY_MB must be a whole number; got {megabytes!r}.")
+    return int(megabytes) << 20
+
+
+def _fill(
+    prepared: Iterable[Prepared], count: int, write: Callable[[int, np.ndarray], None]
+) -> dict[int, str]:
+    failures, row = {}, 0
+    with progress.bars() as bars:
+        task = bars.add_task("Decoding pictures", total=count)
+        for item in prepared:
+            if isinstance(item, str):
+                failures[row] = item
+                row += 1
+            else:
+                write(row, item)
+                row += len(item)
+            bars.update(task, completed=row)
+    return failures
+
+
+def _short_hash(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def build(
+    origin: str, digests: np.ndarray, image: ImageInput, prepare: Callable[[], Iterable[Prepared]]
+) -> Store:
+    """Run `prepare` and keep what it yields, unless the cache has these very contents."""
+    count, row_bytes = len(digests), math.prod(image.canvas)
+    if count * row_bytes <= memory_limit():
+        pixels = np.zeros((count, *image.canvas), "uint8")
+
+        def keep(row: int, batch: np.ndarray) -> None:
+            pixels[row : row + len(batch)] = batch
+
+        return MemoryStore(pixels, _fill(prepare(), count, keep))
+
+    folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    slot = _short_hash(origin, image)
+    contents = _short_hash(_CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
+    path = folder / f"{slot}-{contents}.pixels"
+    with FileLock(folder / f"{slot}.lock"):
+        if not path.exists():
+            # What this source held before it changed, and what a killed process left.
+            for outdated in folder.glob(f"*{slot}-*"):
+                outdated.unlink()
+            if shutil.disk_usage(folder).free < count * row_bytes:
+                raise CnnkitError(
+                    f"The prepared pictures need {count * row_bytes / 1e9:.1f} GB, more than is "
+                    f"free in {folder}. Set CNNKIT_CACHE to a folder on a larger disk."
+                )
+            with files.replacing(path) as partial, partial.open("wb") as file:
+
+                def write(row: int, batch: np.ndarray) -> None:
+                    file.seek(row * row_bytes)
+                    file.write(batch.tobytes())
+
+                failures = _fill(prepare(), count, write)
+                file.seek(count * row_bytes)
+                file.write(json.dumps(failures).encode())
+        return FileStore(path, image.canvas, count)

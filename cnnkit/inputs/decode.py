@@ -1,0 +1,97 @@
+"""JPEG and PNG bytes to upright RGB pixels, as graph ops."""
+
+import re
+from functools import partial
+
+import tensorflow as tf
+
+from cnnkit.inputs import headers
+
+MOST_PIXELS = 200_000_000
+TOO_LARGE = f"the picture is over the limit of {MOST_PIXELS // 10**6} megapixels"
+DAMAGED = "the picture is damaged or cut short"
+_REFUSAL = re.compile(r"cnnkit: ([^\]]+)\]")
+# Camera photos above this size are decoded at a half, a quarter or an eighth where that suffices.
+_FULL_DECODE_PIXELS = 4_000_000
+
+
+def _require(condition: tf.Tensor, message: str, data: tf.Tensor) -> tf.Tensor:
+    with tf.control_dependencies([tf.Assert(condition, [f"cnnkit: {message}"])]):
+        return tf.identity(data)
+
+
+def reason(error: str, otherwise: str = DAMAGED) -> str:
+    """Say in a few words why TensorFlow, here or in a server, could not decode a file."""
+    if refusal := _REFUSAL.search(error):
+        return refusal[1]
+    return DAMAGED if re.search("(?i)jpeg|png", error) else otherwise
+
+
+def _pixels(size: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_prod(tf.cast(size, tf.float64))
+
+
+def _upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    def turn(flips: list[int], transpose: bool) -> tf.Tensor:
+        turned = tf.transpose(image, (1, 0, 2)) if transpose else image
+        for axis in flips:
+            turned = tf.reverse(turned, [axis])
+        return turned
+
+    flips: list[list[int]] = [[], [1], [0, 1], [0]]
+    cases = [partial(turn, axes, transpose) for transpose in (False, True) for axes in flips]
+    return tf.switch_case(orientation - 1, cases)
+
+
+def _jpeg(data: tf.Tensor, needed_side: int | None) -> tuple[tf.Tensor, tf.Tensor]:
+    size = tf.image.extract_jpeg_shape(data)[:2]
+    data = _require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
+    # The decoder refuses 512 MB of output, so the very largest photos are always halved.
+    halvings = tf.cast(_pixels(size) * 3 >= 1 << 29, tf.int32)
+    if needed_side is not None:
+        spare = tf.reduce_min(size) >= [2 * ratio * needed_side for ratio in (2, 4, 8)]
+        spare &= _pixels(size) > _FULL_DECODE_PIXELS
+        halvings = tf.maximum(halvings, tf.reduce_sum(tf.cast(spare, tf.int32)))
+    # The default method differs from Pillow's and browsers' by up to 21 grey levels.
+    read = partial(tf.io.decode_jpeg, data, channels=3, dct_method="INTEGER_ACCURATE")
+    image = tf.switch_case(halvings, [partial(read, ratio=ratio) for ratio in (1, 2, 4, 8)])
+    return image, headers.jpeg_orientation(data)
+
+
+def _on_white(image: tf.Tensor) -> tf.Tensor:
+    colour, alpha = image[..., :-1], image[..., -1:]
+
+    def blend() -> tf.Tensor:
+        ink = tf.cast(255 - colour, tf.uint16) * tf.cast(alpha, tf.uint16)
+        return 255 - tf.cast(tf.truncatediv(ink + 127, 255), tf.uint8)
+
+    return tf.cond(tf.reduce_min(alpha) == 255, lambda: colour, blend)
+
+
+def _png(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    size, depth = headers.png_header(data)
+    data = _require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
+
+    def few_bits() -> tf.Tensor:
+        # Asked for four channels, the decoder gives these files a faint alpha.
+        image = tf.io.decode_png(data, channels=0)
+        channels = tf.shape(image)[2]
+        image = tf.cond(channels % 2 == 0, lambda: _on_white(image), lambda: image)
+        return tf.tile(image, (1, 1, tf.where(channels < 3, 3, 1)))
+
+    image = tf.cond(depth < 8, few_bits, lambda: _on_white(tf.io.decode_png(data, channels=4)))
+    return image, headers.png_orientation(data)
+
+
+def decode_image(data: tf.Tensor, needed_side: int | None = None) -> tf.Tensor:
+    """Decode one JPEG or PNG to upright RGB uint8, with transparency on white.
+
+    Args:
+        needed_side: The size that the picture is about to be shrunk to. A camera JPEG may then
+            come out smaller than it is, but at least twice this size.
+    """
+    is_jpeg = headers.starts_with(data, headers.JPEG_SIGNATURE)
+    is_png = headers.starts_with(data, headers.PNG_SIGNATURE)
+    data = _require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)
+    image, orientation = tf.cond(is_jpeg, lambda: _jpeg(data, needed_side), lambda: _png(data))
+    return tf.ensure_shape(_upright(image, orientation), (None, None, 3))

@@ -1,0 +1,90 @@
+"""Pixels of any size to the canvas that a model's spec asks for, and from there to its input."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs import convert, decode
+from cnnkit.models.model import centre
+from cnnkit.spec import ImageInput
+
+
+def _grey(images: tf.Tensor) -> tf.Tensor:
+    """Pillow's integer form of the ITU-R 601 luma, which leaves grey pixels as they are."""
+    red, green, blue = (tf.cast(plane, tf.int32) for plane in tf.split(images, 3, -1))
+    luma = 19595 * red + 38470 * green + 7471 * blue + 32768
+    return tf.cast(tf.bitwise.right_shift(luma, 16), tf.uint8)
+
+
+def _resize(images: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    def resample() -> tf.Tensor:
+        # Rounded here, so that cached training data and served requests have the same values.
+        return tf.cast(tf.image.resize(images, size, antialias=True) + 0.5, tf.uint8)
+
+    return tf.cond(tf.reduce_all(tf.shape(images)[1:3] == size), lambda: images, resample)
+
+
+def _scaled_to_fit(size: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
+    """Return the largest size with the proportions of `size` that lies inside `bounds`."""
+    size, bounds = tf.cast(size, tf.float64), tf.cast(bounds, tf.float64)
+    return tf.maximum(tf.cast(tf.round(size * tf.reduce_min(bounds / size)), tf.int32), 1)
+
+
+def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
+    """Bring a uint8 batch with one or three channels to the shape `image.canvas`."""
+    height, width, channels = image.canvas
+    if images.shape[-1] > channels:
+        images = _grey(images)
+    size = tf.shape(images)[1:3]
+    if image.padded:
+        # A picture of the input's own size has been padded already.
+        is_ready = tf.reduce_all(size == [height, width])
+        inner = tf.where(is_ready, size, _scaled_to_fit(size, image.resize))
+        before = ([height, width] - inner) // 2
+        margins = tf.stack([before, [height, width] - inner - before], 1)
+        images = tf.pad(_resize(images, inner), tf.pad(margins, [[1, 1], [0, 0]]))
+    else:
+        # Cropping first keeps a long strip from growing into a huge picture.
+        window = _scaled_to_fit(image.resize, size)
+        top, left = tf.unstack((size - window) // 2)
+        images = images[:, top : top + window[0], left : left + window[1]]
+        images = _resize(images, tf.constant(image.resize))
+    if images.shape[-1] == 1 and channels == 3:
+        images = tf.concat([images] * 3, -1)
+    return tf.ensure_shape(images, (None, *image.canvas))
+
+
+def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
+    return to_canvas(decode.decode_image(data, max(image.resize))[None], image)[0]
+
+
+def to_input(canvases: tf.Tensor, image: ImageInput) -> tf.Tensor:
+    return tf.cast(centre(canvases, *image.shape[:2]), tf.float32)
+
+
+@functools.cache
+def _reader(image: ImageInput | None) -> Callable[[tf.Tensor], tf.Tensor]:
+    read = functools.partial(bytes_to_canvas, image=image) if image else decode.decode_image
+    traced = tf.function(lambda data: read(data), autograph=False)
+    with tf.device("CPU"):
+        return traced.get_concrete_function(tf.TensorSpec((), tf.string))
+
+
+def file_reader(image: ImageInput | None) -> Callable[[Path], np.ndarray]:
+    """Return a function, safe for threads, from a path to a canvas (or to all of its pixels).
+
+    It raises `CnnkitError` with the reason alone.
+    """
+    traced = _reader(image)
+
+    def read(path: Path) -> np.ndarray:
+        try:
+            return traced(tf.constant(convert.portable_bytes(path))).numpy()
+        except (tf.errors.OpError, UnicodeDecodeError) as error:
+            raise CnnkitError(decode.reason(str(error))) from error
+
+    return read

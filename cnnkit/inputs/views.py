@@ -1,0 +1,54 @@
+"""A classifier's probabilities for prepared pictures, from one view of each or from ten."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.image import to_input
+from cnnkit.models.model import Model, spec_of
+from cnnkit.spec import Classes
+
+
+def answer(model: Model, inputs: tf.Tensor) -> tf.Tensor:
+    """Run a model for inference. A classifier gives probabilities, even if it ends in scores."""
+    output = spec_of(model).output
+    values = tf.cast(model(inputs, training=False), tf.float32)
+    gives_scores = isinstance(output, Classes) and not output.probabilities
+    return tf.nn.softmax(values) if gives_scores else values
+
+
+def check_ten_crop(model: Model) -> None:
+    image = spec_of(model).input
+    if image.canvas == image.shape:
+        raise CnnkitError(
+            f"Ten-crop needs a model that crops its pictures; {model.name} takes them whole."
+        )
+
+
+def answer_canvases(model: Model, canvases: tf.Tensor, ten_crop: bool = False) -> tf.Tensor:
+    """Answer from the centre, or average over it, the four corners and their mirror images."""
+    image = spec_of(model).input
+    if not ten_crop:
+        return answer(model, to_input(canvases, image))
+    height, width, _ = image.shape
+    bottom, right = image.canvas[0] - height, image.canvas[1] - width
+    corners = tf.constant([(0, 0), (0, right), (bottom, 0), (bottom, right)])
+    corners = tf.concat([corners, [(bottom // 2, right // 2)]], 0)
+
+    def with_mirror(corner: tf.Tensor) -> tf.Tensor:
+        crops = tf.slice(canvases, (0, corner[0], corner[1], 0), (-1, *image.shape))
+        both = answer(model, tf.cast(tf.concat([crops, tf.reverse(crops, [2])], 0), tf.float32))
+        return tf.add_n(tf.split(both, 2))
+
+    # One corner at a time, so that memory is twice a plain batch's and not ten times.
+    sums = tf.map_fn(with_mirror, corners, fn_output_signature=tf.float32, parallel_iterations=1)
+    return tf.reduce_sum(sums, 0) / 10
+
+
+def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.Tensor]:
+    """Return `answer_canvases` as one graph for batches of any size."""
+    if ten_crop:
+        check_ten_crop(model)
+    return model.inference_function(lambda canvases: answer_canvases(model, canvases, ten_crop))

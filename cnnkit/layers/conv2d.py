@@ -1,0 +1,112 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from cnnkit import initializers
+from cnnkit.errors import CnnkitError
+from cnnkit.ops import convolution
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class Conv2D(keras.layers.Conv2D):
+    """Keras's `Conv2D` with connection tables, groups that TF Serving runs, and faster algorithms.
+
+    Args:
+        connections: For each filter, the input maps that it reads. The kernel then has the shape
+            (height, width, number of connections), in the table's order, so an absent connection
+            has no weight.
+        devices: Devices that each compute an equal share of the filters. This belongs to the
+            machine and is not saved with the model.
+
+    The other arguments are Keras's. `kernel_initializer` also takes the names of
+    `cnnkit.initializers`, and is given each unit's true fans.
+
+    >>> layer = cnnkit.layers.Conv2D(2, 5, connections=[[0], [0, 2]])
+    >>> layer(np.zeros((1, 14, 14, 3))).shape, layer.count_params()
+    (TensorShape([1, 10, 10, 2]), 77)
+    """
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: int | Sequence[int],
+        *args: Any,
+        connections: Sequence[Sequence[int]] | None = None,
+        devices: Sequence[str] | None = None,
+        kernel_initializer: Any = "glorot_uniform",
+        **kwargs: Any,
+    ) -> None:
+        initializer = initializers.get(kernel_initializer)
+        super().__init__(filters, kernel_size, *args, kernel_initializer=initializer, **kwargs)
+        self.devices = tuple(devices or ())
+        self.connections = None
+        if connections is not None:
+            self.connections = tuple(tuple(map(int, maps)) for maps in connections)
+            distinct = all(0 < len(maps) == len(set(maps)) for maps in self.connections)
+            if len(self.connections) != filters or not distinct or self.groups != 1:
+                raise CnnkitError(
+                    f"`connections` must list one or more distinct input maps for each of the "
+                    f"{filters} filters, and cannot go with `groups`; got {connections}."
+                )
+
+    def _links(self) -> np.ndarray:
+        """Return the table as rows of (input map, filter)."""
+        table = enumerate(self.connections or ())
+        return np.array([(source, target) for target, maps in table for source in maps])
+
+    def add_weight(self, **kwargs: Any) -> Any:
+        if kwargs.get("name") != "kernel":
+            return super().add_weight(**kwargs)
+        full_shape, field = kwargs["shape"], math.prod(self.kernel_size)
+        fan_in, fan_out = field * full_shape[2], field * self.filters / self.groups
+        present: Any = slice(None)
+        if self.connections:
+            sources, targets = self._links().T
+            if sources.min() < 0 or sources.max() >= full_shape[2]:
+                raise CnnkitError(
+                    f"`connections` of layer {self.name!r} names maps {sources.min()} to "
+                    f"{sources.max()}, but its input has maps 0 to {full_shape[2] - 1}."
+                )
+            fan_in = field * np.bincount(targets)
+            fan_out = field * np.bincount(sources, minlength=full_shape[2]).clip(1)[:, None]
+            present = sources * self.filters + targets
+            kwargs["shape"] = (*self.kernel_size, len(present))
+
+        def initialize(shape: Sequence[int], dtype: str | None = None) -> Any:
+            kernel = initializers.sample_with_fans(
+                self.kernel_initializer, full_shape, fan_in, fan_out, dtype
+            )
+            if self.connections:
+                return ops.take(ops.reshape(kernel, (*self.kernel_size, -1)), present, axis=2)
+            return kernel
+
+        return super().add_weight(**{**kwargs, "initializer": initialize})
+
+    def full_kernel(self) -> Any:
+        """Return the kernel in Keras's shape, with zeros where there is no connection."""
+        kernel = ops.cast(self.kernel, self.compute_dtype)
+        if not self.connections:
+            return kernel
+        (maps,) = self.input_spec.axes.values()
+        shape = (maps, self.filters, *self.kernel_size)
+        scattered = ops.scatter(self._links(), ops.transpose(kernel, (2, 0, 1)), shape)
+        return ops.transpose(scattered, (2, 3, 0, 1))
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        channels_first = self.data_format == "channels_first"
+        if channels_first:
+            # TensorFlow's CPU convolution needs XLA for this layout, which TF Serving lacks.
+            inputs = ops.moveaxis(inputs, -3, -1)
+        geometry = convolution.Geometry(self.strides, self.padding, self.dilation_rate)
+        bias = ops.cast(self.bias, self.compute_dtype) if self.use_bias else None
+        outputs = convolution.conv2d(
+            inputs, self.full_kernel(), bias, geometry, self.groups, self.devices
+        )
+        return self.activation(ops.moveaxis(outputs, -1, -3) if channels_first else outputs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "connections": self.connections}

@@ -1,0 +1,60 @@
+"""The two losses of LeCun et al. 1998, for the output of `cnnkit.layers.RBFOutput`."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class RBFMeanSquaredError(keras.losses.Loss):
+    """The distance to the true class's centre (equation 8).
+
+    Args:
+        from_scores: Whether the predictions are negated distances, as from a `scores` layer.
+
+    >>> float(cnnkit.losses.RBFMeanSquaredError()(np.array([1]), np.array([[9.0, 2.0]])))
+    2.0
+    """
+
+    def __init__(self, from_scores: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.from_scores = from_scores
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        distances = -y_pred if self.from_scores else y_pred
+        truth = ops.one_hot(ops.cast(ops.reshape(y_true, (-1,)), "int32"), y_pred.shape[-1])
+        return ops.sum(distances * truth, axis=-1) + self._competition(distances)
+
+    def _competition(self, distances: Any) -> Any:
+        return 0.0
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "from_scores": self.from_scores}
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class RBFMaximumAPosteriori(RBFMeanSquaredError):
+    """The true class's distance plus log(exp(-j) + sum of exp(-distance)) (equation 9).
+
+    The second term pushes the wrong classes away.
+
+    Args:
+        j: The distance of the "rubbish" class. The paper gives no value.
+        from_scores: Whether the predictions are negated distances, as from a `scores` layer.
+
+    >>> loss = cnnkit.losses.RBFMaximumAPosteriori(j=2.0)
+    >>> round(float(loss(np.array([0]), np.array([[2.0, 2.0]]))), 4)  # log(3)
+    1.0986
+    """
+
+    def __init__(self, j: float = 10.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.j = j
+
+    def _competition(self, distances: Any) -> Any:
+        rubbish = ops.full_like(distances[:, :1], self.j)
+        return ops.logsumexp(-ops.concatenate([distances, rubbish], axis=-1), axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "j": self.j}

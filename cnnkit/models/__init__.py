@@ -1,0 +1,28 @@
+"""The networks. Each builder takes the arguments of `keras.applications`.
+
+classes: A count or a list of names.
+input_shape: (height, width, channels), by default the paper's.
+weights: The name of trained weights, a run folder or a `.keras` file.
+include_top: False leaves out the dense layers.
+classifier_activation: "softmax", or None for scores.
+kernel_initializer: A name from `cnnkit.initializers`, or any Keras initializer.
+"""
+
+from cnnkit.models.alexnet import alexnet
+from cnnkit.models.lenet5 import lenet5
+from cnnkit.models.registry import build, info, names
+from cnnkit.models.storage import load
+from cnnkit.models.vgg import vgg11, vgg13, vgg16, vgg19
+
+__all__ = [
+    "alexnet",
+    "build",
+    "info",
+    "lenet5",
+    "load",
+    "names",
+    "vgg11",
+    "vgg13",
+    "vgg16",
+    "vgg19",
+]

@@ -1,0 +1,96 @@
+"""What the registry knows of each network, and the steps that every builder shares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from cnnkit.errors import CnnkitError
+from cnnkit.models import storage
+from cnnkit.models.model import Model
+from cnnkit.spec import Classes, ImageInput, Recipe, Spec, Stage, Vector
+
+Weights = str | Path | None
+
+
+@dataclass(frozen=True)
+class Family:
+    """A network, its source and its recipes.
+
+    Attributes:
+        parameters: The trainable weights of the builder's default network.
+        assumptions: What we chose where the paper is silent, or where we depart from it.
+        head: The first stage of transfer learning, which trains the top on stored features.
+        transfer: The recipe that `fast` stands for when the model starts from trained weights.
+        pretrained: Loaders of trained weights, by the name that `weights=` takes.
+    """
+
+    name: str
+    builder: Callable[..., Model]
+    year: int
+    source: str
+    input: ImageInput
+    parameters: int
+    assumptions: tuple[str, ...]
+    recipes: Mapping[str, Recipe]
+    head: Stage
+    transfer: str = "finetune"
+    pretrained: Mapping[str, Callable[[Model], None]] = field(default_factory=dict)
+
+    def assemble(
+        self,
+        body: Callable[[Any], Any],
+        top: Callable[[Any, Classes], Any],
+        classes: Any,
+        input_shape: Any,
+        weights: Weights,
+        include_top: bool,
+        classifier_activation: str | None,
+    ) -> Model:
+        """Join a builder's layers into a model with its spec and weights."""
+        if classifier_activation not in ("softmax", None):
+            raise CnnkitError(
+                f"`classifier_activation` must be 'softmax' or None; got {classifier_activation!r}."
+            )
+        image = self.input.reshaped(input_shape)
+        output = Classes.of(classes, probabilities=classifier_activation is not None)
+        pixels = keras.Input(image.shape, name="image")
+        try:
+            x = body(pixels)
+            if 0 in x.shape:
+                raise ValueError("No pixels are left.")
+            x = top(x, output) if include_top else x
+        except ValueError as error:
+            if input_shape is None or isinstance(error, CnnkitError):
+                raise
+            raise CnnkitError(
+                f"`input_shape` {image.shape} is too small for {self.name}, whose own is "
+                f"{self.input.shape}."
+            ) from error
+        if include_top and output.probabilities:
+            x = keras.layers.Activation("softmax", dtype="float32", name="probabilities")(x)
+        spec = Spec(image, output if include_top else Vector(), self.name)
+        model = Model(pixels, x, name=self.name, spec=spec)
+        if weights is not None:
+            self._load(model, str(weights))
+            model.spec = replace(model.spec, pretrained=True)
+        return model
+
+    def _load(self, model: Model, weights: str) -> None:
+        if weights in self.pretrained:
+            self.pretrained[weights](model)
+        elif Path(weights).expanduser().exists():
+            storage.transfer_weights(storage.load(weights), model)
+        else:
+            choices = [*map(repr, self.pretrained), "a run folder", "a .keras file"]
+            raise CnnkitError(
+                f"No weights {weights!r} for {self.name}. Give {', '.join(choices[:-1])} or "
+                f"{choices[-1]}."
+            )
+
+
+def scores(x: Any, sign: float = 1.0) -> Any:
+    """Add the layer that recipes train: float32, and the largest value wins."""
+    return keras.layers.Rescaling(sign, dtype="float32", name="scores")(x)

@@ -1,0 +1,94 @@
+"""LeNet-5. LeCun, Bottou, Bengio and Haffner 1998, section II-B."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from cnnkit.activations import scaled_tanh
+from cnnkit.layers import Conv2D, Dense, RBFOutput, Scaling, Subsampling
+from cnnkit.models import storage
+from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.model import Model
+from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+
+# Table I: the S2 maps that each C3 map reads.
+C3_CONNECTIONS = (
+    (0, 1, 2), (1, 2, 3), (2, 3, 4), (3, 4, 5), (0, 4, 5), (0, 1, 5),
+    (0, 1, 2, 3), (1, 2, 3, 4), (2, 3, 4, 5), (0, 3, 4, 5), (0, 1, 4, 5), (0, 1, 2, 5),
+    (0, 1, 3, 4), (1, 2, 4, 5), (0, 2, 3, 5),
+    (0, 1, 2, 3, 4, 5),
+)  # fmt: skip
+
+MNIST_WEIGHTS = Path(__file__).with_name("lenet5_mnist.keras")
+
+
+def lenet5(
+    classes: Any = 10,
+    input_shape: Any = None,
+    weights: Weights = None,
+    include_top: bool = True,
+    classifier_activation: str | None = "softmax",
+    kernel_initializer: Any = "lecun98",
+) -> Model:
+    """Build LeNet-5. `weights` takes "mnist", a run folder or a `.keras` file.
+
+    Without its top, the network ends at C5.
+
+    >>> model = cnnkit.models.lenet5()
+    >>> sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
+    60000
+    """
+    unit = {"activation": scaled_tanh, "kernel_initializer": kernel_initializer}
+
+    def body(x: Any) -> Any:
+        x = Scaling(centre=20, spread=200, name="scaling")(x)  # Background -0.1, ink 1.175.
+        x = Conv2D(6, 5, name="C1", **unit)(x)
+        x = Subsampling(name="S2", **unit)(x)
+        x = Conv2D(16, 5, connections=C3_CONNECTIONS, name="C3", **unit)(x)
+        x = Subsampling(name="S4", **unit)(x)
+        return Conv2D(120, 5, name="C5", **unit)(x)
+
+    def top(x: Any, output: Classes) -> Any:
+        x = Dense(84, name="F6", **unit)(keras.layers.Flatten(name="flatten")(x))
+        digits = set(output.names) <= set("0123456789")
+        glyphs = [int(name) for name in output.names] if digits else []
+        return scores(RBFOutput(len(output.names), glyphs, name="RBF")(x), sign=-1.0)
+
+    return LENET5.assemble(
+        body, top, classes, input_shape, weights, include_top, classifier_activation
+    )
+
+
+LENET5 = Family(
+    name="lenet5",
+    builder=lenet5,
+    year=1998,
+    source="LeCun et al., Gradient-based learning applied to document recognition",
+    input=ImageInput(shape=(32, 32, 1), resize=(28, 28)),
+    parameters=60_000,
+    assumptions=(
+        "The 7x12 digit glyphs are our own drawings; other classes get seeded codes.",
+        "Probabilities are the softmax of the negated RBF distances.",
+        "Biases start at zero.",
+        "The MAP loss's constant j, which the paper leaves open, is 10.",
+    ),
+    recipes={
+        "fast": Recipe(
+            build={"kernel_initializer": "lecun_uniform"},
+            stages=(
+                Stage(
+                    epochs=15,
+                    batch_size=128,
+                    learning_rate=4e-3,
+                    augment={"affine": {}},
+                    least_steps=60,
+                ),
+            ),
+        ),
+    },
+    head=Stage(epochs=10, batch_size=64, learning_rate=2e-3, train_from="F6", least_steps=30),
+    pretrained={
+        "mnist": lambda model: storage.transfer_weights(storage.load(MNIST_WEIGHTS), model)
+    },
+)

@@ -1,0 +1,46 @@
+"""Every network, by name."""
+
+from typing import Any
+
+from cnnkit.errors import choose
+from cnnkit.models import vgg
+from cnnkit.models.alexnet import ALEXNET
+from cnnkit.models.family import Family
+from cnnkit.models.lenet5 import LENET5
+from cnnkit.models.model import Model
+
+_FAMILIES = {
+    family.name: family
+    for family in (
+        LENET5,
+        ALEXNET,
+        *vgg.FAMILIES.values(),
+    )
+}
+
+
+def names() -> list[str]:
+    """Return the networks' names, oldest first.
+
+    >>> "alexnet" in cnnkit.models.names()
+    True
+    """
+    return list(_FAMILIES)
+
+
+def info(name: str) -> Family:
+    """Return a network's source, count of weights, assumptions and recipes.
+
+    >>> cnnkit.models.info("lenet5").year
+    1998
+    """
+    return choose("model", name, _FAMILIES)
+
+
+def build(name: str, *args: Any, **kwargs: Any) -> Model:
+    """Call the builder of that name.
+
+    >>> cnnkit.models.build("lenet5", classes=["cat", "dog"]).output_shape
+    (None, 2)
+    """
+    return info(name).builder(*args, **kwargs)

@@ -1,0 +1,93 @@
+"""Saving and loading models, and carrying weights from one to another."""
+
+import os
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from cnnkit import files
+from cnnkit.errors import CnnkitError, MissingPathError
+from cnnkit.layers import Scaling
+from cnnkit.models.model import Model, spec_of
+from cnnkit.spec import Classes
+
+MODEL_FILE = "model.keras"
+
+
+def save(model: keras.Model, path: Path) -> None:
+    """Write a `.keras` file whole or not at all."""
+    # Keras insists on the extension, so the unfinished file goes in a hidden folder.
+    with (
+        files.replacing(path) as partial,
+        tempfile.TemporaryDirectory(files.PARTIAL_SUFFIX, ".", path.parent) as folder,
+    ):
+        model.save(Path(folder, MODEL_FILE))
+        Path(folder, MODEL_FILE).replace(partial)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Load the model of a run folder or a `.keras` file.
+
+    >>> cnnkit.models.lenet5().save("lenet5.keras")
+    >>> cnnkit.models.load("lenet5.keras").name
+    'lenet5'
+    """
+    given = Path(path).expanduser()
+    file = given / MODEL_FILE if given.is_dir() else given
+    if not file.exists():
+        raise MissingPathError(f"{file} does not exist. Give a run folder or a .keras file.")
+    if file.suffix != ".keras" or not zipfile.is_zipfile(file):
+        raise CnnkitError(f"{file} is not a whole .keras file. Give one, or a run folder.")
+    try:
+        model = keras.saving.load_model(file, compile=False)
+    except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
+        # Keras wraps the cause in the model's whole configuration, and puts it last.
+        cause = str(error).strip().splitlines()[-1][:300]
+        raise CnnkitError(f"{file} cannot be loaded: {cause}") from error
+    if not isinstance(model, Model):
+        raise CnnkitError(
+            f"{file} has no cnnkit spec. Save the model that `cnnkit.describe` returns."
+        )
+    return model
+
+
+def model_from(given: object) -> Model:
+    """Accept a model with a spec, or the path of one."""
+    model: Any = load(given) if isinstance(given, str | os.PathLike) else given
+    spec_of(model)
+    return model
+
+
+def transfer_weights(source: Model, target: Model) -> None:
+    """Copy weights and scaling between two builds of a network.
+
+    The last layer with weights is copied only if both have the same classes. A model built with a
+    count of classes takes the source's names when the counts agree.
+    """
+    theirs, ours = spec_of(source), spec_of(target)
+    if theirs.network != ours.network:
+        raise CnnkitError(f"`weights` holds a {theirs.network}, which is not a {ours.network}.")
+    layers = [layer for layer in target.layers if layer.weights]
+    if isinstance(ours.output, Classes):
+        names = theirs.output.names if isinstance(theirs.output, Classes) else ()
+        if not ours.output.named and len(names) == len(ours.output.names):
+            output = replace(theirs.classes, probabilities=ours.output.probabilities)
+            target.spec = replace(ours, output=output)
+        elif names != ours.output.names:
+            layers.pop()
+    stored = {layer.name: layer for layer in source.layers}
+    for layer in layers:
+        values = stored[layer.name].get_weights() if layer.name in stored else []
+        if [value.shape for value in values] != [tuple(w.shape) for w in layer.weights]:
+            raise CnnkitError(
+                f"`weights` does not fit layer {layer.name!r}. Build the model as it was trained, "
+                f"with input_shape={theirs.input.shape}."
+            )
+        layer.set_weights(values)
+    for layer in target.layers:
+        if isinstance(layer, Scaling):
+            layer.set_values(**stored[layer.name].values())

@@ -1,0 +1,1 @@
+"""Tensor functions with no weights, and the choice of algorithm for each."""

@@ -1,0 +1,1 @@
+"""Where the current computation will run."""

@@ -1,0 +1,90 @@
+"""Writing a model as the next version in a TF Serving repository."""
+
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from cnnkit import files
+from cnnkit.errors import CnnkitError
+from cnnkit.models import storage
+from cnnkit.serving import checks, repository
+from cnnkit.serving.session import WARMUP_FILE, first_line
+from cnnkit.serving.signatures import Signature, signatures
+
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def _write_warmup(folder: Path, endpoints: Mapping[str, Signature]) -> None:
+    """The server replays these before a version goes live, and rejects one that fails them."""
+    (folder / WARMUP_FILE).parent.mkdir()
+    with tf.io.TFRecordWriter(str(folder / WARMUP_FILE)) as writer:
+        for name, signature in endpoints.items():
+            log = PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.signature_name = name
+            request.inputs[signature.input.name].CopyFrom(tf.make_tensor_proto(signature.sample))
+            writer.write(log.SerializeToString())
+
+
+def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    for name, signature in endpoints.items():
+        function = tf.function(
+            signature.function, input_signature=[signature.input], autograph=False
+        )
+        checks.require_servable(model, function.get_concrete_function())
+        archive.add_endpoint(name, function)
+    return archive
+
+
+def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -> Path:
+    """Add the next version under `folder`, and return that version's path.
+
+    The version appears only once it is whole and has answered as the model does. The model is
+    also entered in `models.config`, beside `folder`.
+
+    Args:
+        model: A model, a run folder or a `.keras` file.
+        ten_crop: Whether `serving_default` averages over ten crops.
+
+    >>> cnnkit.export(cnnkit.models.lenet5(weights="mnist"), "saved_models/digits").name
+    '1'
+    """
+    model = storage.model_from(model)
+    target = Path(folder).expanduser().resolve()
+    if ":" in target.name or target.name.startswith("."):
+        raise CnnkitError(f"{folder}: a served model's name cannot hold ':' or start with '.'.")
+    if target.is_file() or (target / "saved_model.pb").exists():
+        raise CnnkitError(f"{folder} is not a folder of versions. Give such as saved_models/NAME.")
+    if (target / repository.CONFIG_FILE).exists():
+        raise CnnkitError(f"{folder} is a whole repository. Give {Path(folder, 'NAME')}.")
+    endpoints = signatures(model, ten_crop)
+    archive = _archive(model, endpoints)
+    target.mkdir(parents=True, exist_ok=True)
+    for left_by_a_kill in target.glob(f".*{files.PARTIAL_SUFFIX}"):
+        if time.time() - left_by_a_kill.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+            files.remove(left_by_a_kill)
+    # The server skips names that are not numbers.
+    staged = target / f".{uuid.uuid4().hex}{files.PARTIAL_SUFFIX}"
+    try:
+        try:
+            archive.write_out(str(staged), verbose=False)
+            _write_warmup(staged, endpoints)
+        except tf.errors.OpError as error:
+            raise CnnkitError(f"{folder} cannot be written: {first_line(error)}") from error
+        checks.require_same_answers(staged, endpoints)
+        for path in staged.rglob("*"):
+            if path.is_file():
+                files.flush_to_disk(path)
+        return repository.publish(staged, target)
+    finally:
+        if staged.exists():
+            files.remove(staged)

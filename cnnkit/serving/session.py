@@ -1,0 +1,85 @@
+"""Running a SavedModel as TF Serving does."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from cnnkit.errors import CnnkitError
+
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+_ROWS_AT_ONCE = 32
+
+
+def first_line(error: BaseException) -> str:
+    """Return an op's own complaint, without the trace that Python puts around it."""
+    cause = error
+    while isinstance(cause.__context__, tf.errors.OpError):
+        cause = cause.__context__
+    lines = [
+        re.sub(r"\{\{.*?\}\}", "", line).strip()
+        for line in getattr(cause, "message", str(cause)).splitlines()
+    ]
+    return next((line for line in lines if line and "root error(s)" not in line), "")[:500]
+
+
+class ServedModel:
+    """A session on the saved graph, restored by the graph's own ops and fed by tensor name.
+
+    `tf.saved_model.load` would rebuild Python objects instead, and so accepts exports whose
+    variables the server cannot find.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+            (meta,) = (m for m in saved.meta_graphs if list(m.meta_info_def.tags) == ["serve"])
+            self.signatures = meta.signature_def
+            self._session = tf.compat.v1.Session(graph=tf.Graph())
+            with self._session.graph.as_default():
+                tf.import_graph_def(meta.graph_def, name="")
+            assets = {
+                asset.tensor_info.name: str(folder / "assets" / asset.filename)
+                for asset in meta.asset_file_def
+            }
+            if meta.HasField("saver_def"):
+                stored = {meta.saver_def.filename_tensor_name: str(folder / "variables/variables")}
+                self._session.run(meta.saver_def.restore_op_name, assets | stored)
+            if (start := "__saved_model_init_op") in self.signatures:
+                self._session.run(self.signatures[start].outputs[start].name, assets)
+        except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
+            raise CnnkitError(f"{folder} is not a whole SavedModel: {first_line(error)}") from error
+
+    def warm_up(self) -> None:
+        """Replay the export's warm-up requests, so that the first real one is not slow."""
+        path = self._folder / WARMUP_FILE
+        try:
+            for record in tf.data.TFRecordDataset([str(path)]) if path.exists() else ():
+                request = PredictionLog.FromString(record.numpy()).predict_log.request
+                inputs = {name: tf.make_ndarray(value) for name, value in request.inputs.items()}
+                self.run(request.model_spec.signature_name or "serving_default", inputs)
+        except (ValueError, DecodeError, tf.errors.OpError) as error:
+            raise CnnkitError(f"{path} has a request that fails: {first_line(error)}") from error
+
+    def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """Answer a batch, in pieces if it is long, so that memory does not grow with it."""
+        definition = self.signatures[signature]
+        fetches = {name: output.name for name, output in definition.outputs.items()}
+        feeds = {definition.inputs[name].name: value for name, value in inputs.items()}
+        tensors = [*definition.inputs.values(), *definition.outputs.values()]
+        batched = all(t.tensor_shape.dim and t.tensor_shape.dim[0].size == -1 for t in tensors)
+        lengths = {len(value) if value.ndim else 0 for value in feeds.values()}
+        if not batched or len(lengths) != 1 or max(lengths) <= _ROWS_AT_ONCE:
+            return self._session.run(fetches, feeds)
+        pieces = [
+            self._session.run(fetches, {k: v[i : i + _ROWS_AT_ONCE] for k, v in feeds.items()})
+            for i in range(0, max(lengths), _ROWS_AT_ONCE)
+        ]
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in fetches}

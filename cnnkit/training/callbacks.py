@@ -1,0 +1,114 @@
+"""The trainer's callbacks."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from cnnkit import progress
+from cnnkit.errors import CnnkitError
+
+Logs = Mapping[str, float]
+
+
+class Diverged(CnnkitError):
+    """The loss or a weight is no longer a number."""
+
+
+def require_finite(model: keras.Model, epoch: int, logs: Logs) -> None:
+    losses = [logs.get(name, 0.0) for name in ("loss", "val_loss")]
+    sums = [float(keras.ops.sum(weight)) for weight in model.trainable_weights]
+    if not np.isfinite([*losses, *sums]).all():
+        raise Diverged(
+            f"The loss became NaN or infinite in epoch {epoch + 1}. Try a lower learning rate."
+        )
+
+
+class StopOnNaN(keras.callbacks.Callback):
+    async_safe = True
+
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        # Workers must all stop at the same step, so they go on to the end of the epoch.
+        if not math.isfinite(logs["loss"]) and self.model._distribute_strategy is None:
+            self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        require_finite(self.model, epoch, logs)
+
+
+class FollowEpochs(keras.callbacks.Callback):
+    """Keeps a pipeline's epoch equal to Keras's, whatever else has read from it."""
+
+    def __init__(self, pipeline: Any) -> None:
+        super().__init__()
+        self._pipeline = pipeline
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._pipeline.epoch.assign(epoch)
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Holds the weights with the best validation accuracy; of equals, the latest.
+
+    Args:
+        best: The accuracy of the weights that training starts from, if they are worth keeping.
+    """
+
+    def __init__(self, best: float | None, on_gain: Callable[[], None]) -> None:
+        super().__init__()
+        self.best = best
+        self.best_weights: list[np.ndarray] | None = None
+        self._on_gain = on_gain
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if self.best is not None:
+            self.best_weights = self.model.get_weights()
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        accuracy = logs.get("val_accuracy")
+        if accuracy is None or self.best is None or accuracy >= self.best:
+            self.best, self.best_weights = accuracy, self.model.get_weights()
+            self._on_gain()
+
+    def restore(self) -> bool:
+        if self.best_weights is not None:
+            self.model.set_weights(self.best_weights)
+        return self.best_weights is not None
+
+
+class Journal(keras.callbacks.Callback):
+    """Keeps a row for each epoch and the time spent, and shows progress."""
+
+    async_safe = True
+    resumed_attributes = ("rows", "seconds")
+
+    def __init__(self, bars: Any, on_epoch: Callable[["Journal"], None]) -> None:
+        super().__init__()
+        self.rows: list[dict[str, float]] = []
+        self.seconds = 0.0
+        self.stage = 1
+        self._bars, self._on_epoch = bars, on_epoch
+        self._task = bars.add_task("Preparing", total=None)
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._title = f"Epoch {epoch + 1}/{self.params['epochs']}"
+        self._bars.reset(self._task, description=self._title, total=self.params["steps"])
+        self._rate = float(self.model.optimizer.learning_rate)
+        self._start = time.perf_counter()
+
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        self._bars.update(self._task, completed=min(batch + 1, self.params["steps"]))
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        self.seconds += time.perf_counter() - self._start
+        place = {"epoch": len(self.rows) + 1, "stage": self.stage}
+        self.rows.append({**place, **logs, "learning_rate": self._rate})
+        self._on_epoch(self)
+
+    def announce(self) -> None:
+        shown = ("loss", "accuracy", "val_loss", "val_accuracy")
+        figures = [f"{name} {self.rows[-1][name]:.4f}" for name in shown if name in self.rows[-1]]
+        progress.note("  ".join([self._title, *figures]))

@@ -1,0 +1,34 @@
+"""Measuring a trained model on any source of data."""
+
+from typing import Any
+
+from cnnkit import progress
+from cnnkit.data import Data, Split
+from cnnkit.data.loading import load_for_testing
+from cnnkit.models import storage
+from cnnkit.models.model import spec_of
+from cnnkit.training.evaluation import Evaluation, measure
+
+
+def evaluate(model: Any, data: Any, ten_crop: bool = False) -> Evaluation:
+    """Measure a model on the data's test split, or on all of the data if it has none.
+
+    Args:
+        model: A model, a run folder or a `.keras` file.
+        data: One split, what `cnnkit.data.load` returns, or anything that it takes.
+        ten_crop: Whether to average over the centre, the corners and their mirror images.
+
+    >>> cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits").accuracy > 0.99
+    True
+    """
+    model = storage.model_from(model)
+    if isinstance(data, Split):
+        splits = [data]
+    elif isinstance(data, Data):
+        splits = [data.test] if data.test else list(filter(None, (data.train, data.validation)))
+    else:
+        found = load_for_testing(data, spec_of(model).input)
+        splits = list(found.splits.values())
+        for item in found.skipped:
+            progress.note(f"Skipped {item.path}: {item.reason}")
+    return measure(model, splits, ten_crop)

@@ -1,0 +1,1 @@
+"""The `cnnkit` command: arguments and printing only."""

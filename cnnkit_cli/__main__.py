@@ -1,0 +1,3 @@
+from cnnkit_cli.main import run
+
+run()

@@ -1,0 +1,239 @@
+"""The commands. Each imports cnnkit itself, so that `--help` does not wait for TensorFlow."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cnnkit_cli import output
+from cnnkit_cli.process import library
+
+app = typer.Typer(
+    help="Train, export and serve the classic convolutional networks.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+TenCrop = Annotated[bool, Option("--ten-crop", help="Average over ten crops of each picture.")]
+Source = Annotated[
+    str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
+]
+Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="Such as saved_models/NAME.")]
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, Option(help="Keep the run and the export here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train, evaluate, export, serve and query LeNet-5."""
+    with library():
+        from cnnkit.workflows.demo import demo
+
+        result = demo(out)
+    if as_json:
+        return output.as_json(result)
+    answer = result["prediction"]
+    output.line(f"Test accuracy: {output.percent(result['test_accuracy'])}")
+    output.line(f"Sent a picture of a {result['true_label']} over HTTP to {result['url']}")
+    return output.line(f"Prediction: {answer['label']} (score {answer['score']:.4f})")
+
+
+@app.command()
+def models(as_json: Json = False) -> None:
+    """List the networks."""
+    with library():
+        import cnnkit
+
+        rows = [
+            {
+                "name": family.name,
+                "year": family.year,
+                "input_shape": family.input.shape,
+                "parameters": family.parameters,
+                "recipes": list(family.recipes),
+                "weights": list(family.pretrained),
+                "source": family.source,
+                "assumptions": family.assumptions,
+            }
+            for family in map(cnnkit.models.info, cnnkit.models.names())
+        ]
+        if as_json:
+            return output.as_json(rows)
+        return output.table(
+            ("Model", "Year", "Input", "Parameters", "Recipes", "Weights"),
+            (
+                (
+                    family.name,
+                    family.year,
+                    "x".join(map(str, family.input.shape)),
+                    f"{family.parameters:,}",
+                    ", ".join(family.recipes),
+                    ", ".join(family.pretrained),
+                )
+                for family in map(cnnkit.models.info, cnnkit.models.names())
+            ),
+        )
+
+
+@app.command()
+def inspect(data: Source, as_json: Json = False) -> None:
+    """Show the classes, counts, skipped files and duplicates in DATA."""
+    with library():
+        from cnnkit.data.loading import inventory
+
+        found = inventory(data)
+        counts, duplicates = found.counts(), found.duplicates()
+    if as_json:
+        skipped = [asdict(item) for item in found.skipped]
+        summary = {"classes": found.class_names, "counts": counts}
+        return output.as_json({**summary, "skipped": skipped, "duplicates": duplicates})
+    rows = [(name, *(split[name] for split in counts.values())) for name in found.class_names]
+    totals = ("(total)", *(sum(split.values()) for split in counts.values()))
+    output.table(("Class", *counts), [*rows, totals])
+    for item in found.skipped:
+        output.line(f"Skipped {item.path}: {item.reason}")
+    for group in duplicates:
+        output.line(f"Duplicates: {', '.join(group)}")
+    return None
+
+
+@app.command()
+def train(
+    model: Annotated[str, Argument(help="A name from `cnnkit models`.")],
+    data: Source,
+    recipe: Annotated[str, Option(help="fast or paper; with weights, head or finetune.")] = "fast",
+    epochs: Annotated[int | None, Option(help="For the recipe's last stage.")] = None,
+    batch_size: Annotated[int | None, Option(help="Over all devices together.")] = None,
+    seed: int = 0,
+    weights: Annotated[str | None, Option(help="imagenet, mnist, or an earlier run.")] = None,
+    out: Annotated[Path | None, Option(help="The run folder [default: runs/MODEL-DATA].")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in it.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Train MODEL on DATA. The same command continues an interrupted run."""
+    run = out or Path("runs", re.sub(r"[^\w.-]+", "-", f"{model}-{Path(data).resolve().stem}"))
+    again = "the same command" + (", without --overwrite" if overwrite else "")
+    with library(f"Stopped. To go on from the last finished epoch in {run}, run {again}."):
+        import cnnkit
+        from cnnkit.training import distribution
+
+        cnnkit.train(model, data, recipe, epochs, batch_size, seed, weights, run, overwrite)
+        if not distribution.is_chief(distribution.strategy()):
+            return None
+        metrics = json.loads((run.expanduser() / "metrics.json").read_bytes())
+    if as_json:
+        return output.as_json({**metrics, "run": str(run)})
+    for split in ("validation", "test"):
+        if (accuracy := metrics[f"{split}_accuracy"]) is not None:
+            output.line(f"{split.capitalize()} accuracy: {output.percent(accuracy)}")
+    return output.line(f"The model and its report.html are in {run}")
+
+
+@app.command()
+def evaluate(run: Trained, data: Source, ten_crop: TenCrop = False, as_json: Json = False) -> None:
+    """Measure a model on DATA's test split, or on all of it if it has none."""
+    with library():
+        import cnnkit
+
+        result = cnnkit.evaluate(run, data, ten_crop)
+    if as_json:
+        return output.as_json(result.summary())
+    output.table(
+        ("Class", "Examples", "Errors", "Accuracy"),
+        (
+            (name, row["examples"], row["errors"], output.percent(row["accuracy"]))
+            for name, row in result.per_class().items()
+        ),
+    )
+    return output.line(
+        f"Accuracy: {result.accuracy:.2%} ({result.errors:,} errors in {result.examples:,}); "
+        f"top-5: {result.top5_accuracy:.2%}"
+    )
+
+
+def _print_version(version: Path, verb: str, as_json: bool) -> None:
+    if as_json:
+        output.as_json({"path": str(version), "version": int(version.name)})
+    else:
+        output.line(f"{verb} {version}")
+
+
+@app.command()
+def export(
+    run: Trained, folder: ModelFolder, ten_crop: TenCrop = False, as_json: Json = False
+) -> None:
+    """Add a model to DIR as its next version, for TF Serving."""
+    with library():
+        import cnnkit
+
+        _print_version(cnnkit.export(run, folder, ten_crop), "Exported", as_json)
+
+
+@app.command()
+def rollback(
+    folder: ModelFolder,
+    to: Annotated[int | None, Option(help="The version to go back to.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Withdraw a served model's newest version."""
+    with library():
+        import cnnkit
+
+        _print_version(cnnkit.serving.rollback(folder, to), "The newest is now", as_json)
+
+
+@app.command()
+def serve(
+    repository: Annotated[Path, Argument(help="Exported models.")] = Path("saved_models"),
+    port: Annotated[int, Option(help="The REST port; 0 takes a free one.")] = 8501,
+    engine: Annotated[str, Option(help="auto, docker, native or embedded.")] = "auto",
+    batching: Annotated[bool, Option("--batching", help="Let TF Serving merge requests.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Serve exported models over HTTP until stopped."""
+    with library():
+        import cnnkit
+
+        with cnnkit.serving.serve(repository, port, engine, batching) as server:
+            if as_json:
+                output.as_json({"engine": server.engine, "urls": server.urls})
+            else:
+                for url in server.urls.values():
+                    output.line(f"Serving {url} ({server.engine})")
+            with suppress(KeyboardInterrupt):  # This is how serving ends; it is no failure.
+                server.wait()
+
+
+@app.command()
+def predict(
+    target: Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures or folders.")],
+    ten_crop: TenCrop = False,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add them to the JSON.")] = False,
+    timeout: Annotated[float, Option(help="Seconds to wait for a server.")] = 60.0,
+    as_json: Json = False,
+) -> None:
+    """Classify pictures."""
+    with library():
+        import cnnkit
+
+        answers = cnnkit.predict(target, inputs, ten_crop, timeout)
+    if not (as_json or probabilities):
+        rows = ((answer.input, answer.label, f"{answer.score:.4f}") for answer in answers)
+        return output.table(("Input", "Label", "Score"), rows)
+    keys = ("input", "label", "score", *(["probabilities"] if probabilities else []))
+    return output.as_json([{key: getattr(answer, key) for key in keys} for answer in answers])
+
+
+def run() -> None:
+    app(prog_name="cnnkit")

@@ -1,0 +1,63 @@
+"""A quiet start, and a clean end to errors and signals."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
+
+
+def _interrupt(number: int, _: FrameType | None) -> NoReturn:
+    raise Interrupted(number)
+
+
+def _import_quietly() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # TensorFlow's libraries write to the descriptor as they load, before they read that level.
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            import cnnkit  # noqa: F401
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+    for name in ("tensorflow", "absl", "matplotlib", "huggingface_hub"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    print(" ".join(message.splitlines()), file=sys.stderr)
+    raise SystemExit(status)
+
+
+@contextmanager
+def library(when_interrupted: str = "Stopped.") -> Iterator[None]:
+    """Import cnnkit, and turn whatever the user can put right into one line."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        _import_quietly()
+        from cnnkit import CnnkitError
+
+        try:
+            yield
+        except CnnkitError as error:
+            _leave(f"Error: {error}", 1)
+        except OSError as error:
+            named = error.filename and error.strerror
+            _leave(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}", 1)
+        except MemoryError:
+            _leave("Error: out of memory. Try a smaller --batch-size.", 1)
+    except Interrupted as stop:
+        _leave(when_interrupted, stop.status)
