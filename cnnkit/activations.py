@@ -14,3 +14,6 @@ def scaled_tanh(x: Any) -> Any:
     1.0
     """
     return 1.7159 * ops.tanh(x * (2 / 3))
+
+
+scaled_tanh.elementwise = True

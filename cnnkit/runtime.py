@@ -1,8 +1,19 @@
-"""Process settings that must be made before TensorFlow starts."""
+"""Process settings for speed, made when cnnkit is imported. The user's own choices win."""
 
+import ctypes
 import os
+import platform
 import sys
 
-# TensorFlow reads this once, on import, and leaves it off on many processors where it wins.
+# TensorFlow reads these once, as it starts. It leaves oneDNN off on many processors where it wins.
 if "tensorflow" not in sys.modules:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+# By default glibc hands large freed blocks back to the system, so each step pays again for the
+# pages of every activation.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+if platform.libc_ver()[0] == "glibc" and not _chosen:
+    _libc = ctypes.CDLL(None)
+    _libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+    _libc.mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.image import to_input
 from cnnkit.models.model import Model, spec_of
+from cnnkit.ops import placement
 from cnnkit.spec import Classes
 
 
@@ -51,4 +52,14 @@ def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.
     """Return `answer_canvases` as one graph for batches of any size."""
     if ten_crop:
         check_ten_crop(model)
-    return model.inference_function(lambda canvases: answer_canvases(model, canvases, ten_crop))
+    return for_inference(lambda canvases: answer_canvases(model, canvases, ten_crop))
+
+
+def for_inference(function: Callable[[Any], tf.Tensor]) -> Callable[[Any], tf.Tensor]:
+    """Return a function of one batch as a graph that runs here, and is never exported."""
+
+    def traced(batch: tf.Tensor) -> tf.Tensor:
+        with placement.allowing_xla():
+            return function(batch)
+
+    return tf.function(traced, reduce_retracing=True, autograph=False)

@@ -9,6 +9,7 @@ from keras import ops
 from cnnkit import initializers
 from cnnkit.errors import CnnkitError
 from cnnkit.ops import convolution
+from cnnkit.ops.geometry import Geometry
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -43,6 +44,11 @@ class Conv2D(keras.layers.Conv2D):
         initializer = initializers.get(kernel_initializer)
         super().__init__(filters, kernel_size, *args, kernel_initializer=initializer, **kwargs)
         self.devices = tuple(devices or ())
+        if devices and (filters % len(devices) or self.groups not in (1, len(devices))):
+            raise CnnkitError(
+                f"`devices` must divide the {filters} filters evenly, and match `groups` if there "
+                f"are any; got {list(devices)}."
+            )
         self.connections = None
         if connections is not None:
             self.connections = tuple(tuple(map(int, maps)) for maps in connections)
@@ -96,17 +102,18 @@ class Conv2D(keras.layers.Conv2D):
         scattered = ops.scatter(self._links(), ops.transpose(kernel, (2, 0, 1)), shape)
         return ops.transpose(scattered, (2, 3, 0, 1))
 
-    def call(self, inputs: Any, training: bool | None = None) -> Any:
-        channels_first = self.data_format == "channels_first"
-        if channels_first:
-            # TensorFlow's CPU convolution needs XLA for this layout, which TF Serving lacks.
-            inputs = ops.moveaxis(inputs, -3, -1)
-        geometry = convolution.Geometry(self.strides, self.padding, self.dilation_rate)
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(self.strides, self.padding, self.dilation_rate)
+
+    def call(self, inputs: Any) -> Any:
         bias = ops.cast(self.bias, self.compute_dtype) if self.use_bias else None
-        outputs = convolution.conv2d(
-            inputs, self.full_kernel(), bias, geometry, self.groups, self.devices
-        )
-        return self.activation(ops.moveaxis(outputs, -1, -3) if channels_first else outputs)
+        settings = (self.full_kernel(), bias, self.geometry)
+        if self.data_format == "channels_last":
+            return convolution.conv2d(inputs, *settings, self.activation, self.devices)
+        # TensorFlow's CPU convolution needs XLA for this layout, which TF Serving lacks.
+        outputs = convolution.conv2d(ops.moveaxis(inputs, -3, -1), *settings, devices=self.devices)
+        return self.activation(ops.moveaxis(outputs, -1, -3))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "connections": self.connections}

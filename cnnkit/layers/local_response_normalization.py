@@ -4,7 +4,7 @@ from typing import Any
 import keras
 
 from cnnkit.errors import CnnkitError
-from cnnkit.ops import lrn
+from cnnkit.ops import lrn, placement
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -32,7 +32,10 @@ class LocalResponseNormalization(keras.layers.Layer):
         self.size, self.k, self.alpha, self.beta = size, k, alpha, beta
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
-        return lrn.local_response_normalization(inputs, self.size, self.k, self.alpha, self.beta)
+        with placement.allowing_xla(training is True):
+            return lrn.local_response_normalization(
+                inputs, self.size, self.k, self.alpha, self.beta
+            )
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> Sequence[Any]:
         return input_shape

@@ -58,7 +58,7 @@ class Subsampling(keras.layers.Layer):
         return drawn[0]
 
     def call(self, inputs: Any) -> Any:
-        return self.activation(pooling.subsample(inputs, self.pool_size, self.kernel, self.bias))
+        return pooling.subsample(inputs, self.pool_size, self.kernel, self.bias, self.activation)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         batch, *sides, maps = input_shape

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-from keras.layers import Dropout, Flatten, MaxPooling2D
+from keras.layers import Dropout, Flatten
 
-from cnnkit.layers import Conv2D, Dense, LocalResponseNormalization, Scaling
+from cnnkit.layers import Conv2D, Dense, LocalResponseNormalization, MaxPooling2D, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
 from cnnkit.spec import Classes, ImageInput, Recipe, Stage

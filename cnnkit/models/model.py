@@ -1,13 +1,19 @@
 """`cnnkit.Model`: a functional Keras model that carries its spec."""
 
-from contextlib import ExitStack
+import inspect
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from cnnkit.errors import CnnkitError
+from cnnkit.models import execution
+from cnnkit.ops import placement, updates
 from cnnkit.spec import Classes, ImageInput, Spec
+
+_SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
 
 
 def centre(images: Any, height: int, width: int) -> Any:
@@ -56,40 +62,107 @@ class Model(keras.Model):
         spec = kwargs.pop("spec", None)
         super().__init__(*args, **kwargs)
         self.spec = spec
+        self._groups_steps = self._compiles_training = False
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if self.spec is not None and hasattr(inputs, "shape"):
             inputs = _as_input(inputs, self.spec.input)
         return super().__call__(inputs, *args, **kwargs)
 
-    def compile(self, optimizer: Any = "rmsprop", loss: Any = None, **kwargs: Any) -> None:
-        """As in Keras, but a classifier given no `loss` gets cross-entropy on integer labels."""
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        with placement.small_network(execution.is_small(self)):
+            return super().call(inputs, training, mask)
+
+    def _alone_on_cpu(self) -> bool:
+        return placement.on_cpu() and self._distribute_strategy is None
+
+    def compile(
+        self, optimizer: Any = "rmsprop", loss: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        """As in Keras, with these defaults.
+
+        A classifier given no `loss` gets cross-entropy on integer labels. On a CPU, a small network
+        is trained with XLA, several steps at once, unless `jit_compile` or `steps_per_execution`
+        says otherwise.
+        """
         if loss is None and self.spec is not None and isinstance(self.spec.output, Classes):
             from_logits = not self.spec.output.probabilities
             loss = keras.losses.SparseCategoricalCrossentropy(from_logits)
-        super().compile(optimizer, loss, **kwargs)
+        super().compile(optimizer, loss, *args, **kwargs)
+        parts = [self.optimizer, loss, *args, kwargs.get("metrics"), kwargs.get("weighted_metrics")]
+        free = not self.run_eagerly and self._alone_on_cpu() and execution.is_small(self)
+        self._groups_steps = free and self.steps_per_execution == 1
+        self._groups_steps &= "steps_per_execution" not in kwargs
+        self._compiles_training = (
+            free
+            and kwargs.get("jit_compile", "auto") == "auto"
+            and all(map(updates.is_stock, keras.tree.flatten(parts)))
+        )
+        self._chosen = [name for name in _SPEED_SETTINGS if name in kwargs]
+
+    def get_compile_config(self) -> dict[str, Any]:
+        """Leave out the settings that were defaults, to be chosen anew on the next machine."""
+        config = super().get_compile_config()
+        return {k: v for k, v in config.items() if k not in _SPEED_SETTINGS or k in self._chosen}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
         if self.optimizer is not None:
             self.optimizer.build(self.trainable_variables)
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(x, "element_spec"):
-            kwargs.setdefault("shuffle", False)  # A dataset shuffles itself, and Keras would warn.
-        callbacks = keras.tree.flatten(kwargs.get("callbacks") or [])
+    def make_train_function(self, force: bool = False) -> None:
+        # Only training gains from XLA, so Keras's one switch for all three steps is set briefly.
+        chosen = self.jit_compile
+        self.jit_compile = chosen or self._compiles_training
+        try:
+            super().make_train_function(force)
+        finally:
+            self.jit_compile = chosen
+
+    def train_step(self, *args: Any) -> Any:
+        with updates.fused(self.optimizer) if self._alone_on_cpu() else nullcontext():
+            return super().train_step(*args)
+
+    def test_step(self, *args: Any) -> Any:
+        with placement.allowing_xla():
+            return super().test_step(*args)
+
+    def predict_step(self, *args: Any) -> Any:
+        with placement.allowing_xla():
+            return super().predict_step(*args)
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        plain = (
+            type(x) is np.ndarray and x.ndim and len(x) and not args and not any(kwargs.values())
+        )
+        if not (plain and self._alone_on_cpu()):
+            return super().predict(x, batch_size, verbose, *args, **kwargs)
+        return execution.predict_array(self, x, batch_size or 32, verbose)
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        given = inspect.signature(super().fit).bind(*args, **kwargs).arguments
+        if hasattr(given.get("x"), "element_spec"):
+            given.setdefault("shuffle", False)  # A dataset shuffles itself, and Keras would warn.
+        callbacks = keras.tree.flatten(given.get("callbacks") or [])
         watchers = [callback for callback in callbacks if hasattr(callback, "watching")]
         others = [callback for callback in callbacks if callback not in watchers]
+        # Keras would round these counts up to whole groups of steps.
+        counted = given.get("steps_per_epoch") or given.get("validation_steps")
         with ExitStack() as stack:
             for watcher in watchers:
-                stack.enter_context(watcher.watching(self, x, others))
-                kwargs["callbacks"] = [*others, *watchers]  # Last, to see what the others did.
-            return super().fit(x, *args, **kwargs)
-
-    def inference_function(self, function: Any) -> Any:
-        import tensorflow as tf
-
-        return tf.function(function, reduce_retracing=True, autograph=False)
+                stack.enter_context(watcher.watching(self, given.get("x"), others))
+                given["callbacks"] = [*others, *watchers]  # Last, to see what the others did.
+            if self._groups_steps and not counted and not execution.watch_each_batch(callbacks):
+                self.steps_per_execution = execution.STEPS_AT_ONCE
+                stack.callback(setattr, self, "steps_per_execution", 1)
+            return super().fit(**given)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "spec": self.spec and self.spec.to_config()}

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from keras.layers import Dropout, Flatten, MaxPooling2D
+from keras.layers import Dropout, Flatten
 
-from cnnkit.layers import Conv2D, Dense, Scaling
+from cnnkit.layers import Conv2D, Dense, MaxPooling2D, Scaling
 from cnnkit.models import vgg_imagenet
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model

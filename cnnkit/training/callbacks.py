@@ -28,7 +28,7 @@ def require_finite(model: keras.Model, epoch: int, logs: Logs) -> None:
 
 
 class StopOnNaN(keras.callbacks.Callback):
-    async_safe = True
+    accepts_grouped_steps = True
 
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         # Workers must all stop at the same step, so they go on to the end of the epoch.
@@ -82,7 +82,7 @@ class KeepBest(keras.callbacks.Callback):
 class Journal(keras.callbacks.Callback):
     """Keeps a row for each epoch and the time spent, and shows progress."""
 
-    async_safe = True
+    accepts_grouped_steps = True
     resumed_attributes = ("rows", "seconds")
 
     def __init__(self, bars: Any, on_epoch: Callable[["Journal"], None]) -> None:

@@ -12,6 +12,7 @@ from cnnkit import losses, progress
 from cnnkit.data import Data, Split, batches
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs.image import to_input
+from cnnkit.inputs.views import for_inference
 from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.spec import Recipe, Stage
@@ -48,7 +49,7 @@ def _view(model: Model, stage: Stage) -> tuple[Model, Any]:
 def _stored_features(model: Model, stage: Stage, split: Split) -> batches.Fetch:
     image = spec_of(model).input
     body = Model(model.input, _layer(model, stage.train_from or "").input)
-    run = body.inference_function(lambda canvases: body(to_input(canvases, image), training=False))
+    run = for_inference(lambda canvases: body(to_input(canvases, image), training=False))
     features = []
     with progress.bars() as bars:
         task = bars.add_task(f"Features of the {split.name} split", total=len(split))

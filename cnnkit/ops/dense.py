@@ -1,0 +1,24 @@
+"""The product of a batch and a large matrix of weights."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from cnnkit.ops import placement
+
+_LARGE = 1 << 20
+
+
+def suits(x: Any, kernel_shape: tuple[int, int]) -> bool:
+    return len(x.shape) == 2 and placement.lowers(x) and kernel_shape[0] * kernel_shape[1] >= _LARGE
+
+
+@tf.custom_gradient
+def product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
+    def gradients(up: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # The usual form transposes the kernel, which takes oneDNN three times as long. The check
+        # of the shape keeps TensorFlow's optimiser from turning this back into that form.
+        columns = tf.ensure_shape(tf.transpose(up), (kernel.shape[1], None))
+        return tf.transpose(kernel @ columns), tf.matmul(x, up, transpose_a=True)
+
+    return x @ kernel, gradients

@@ -1,0 +1,19 @@
+"""Gathering rows of a matrix, which is how the lowerings cut out patches and tiles."""
+
+import tensorflow as tf
+
+
+def take(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Return `tf.gather(matrix, rows)`, but with a dense gradient."""
+
+    @tf.custom_gradient
+    def gather(matrix: tf.Tensor) -> tuple[tf.Tensor, object]:
+        count = tf.shape(matrix)[0] if matrix.shape[0] is None else matrix.shape[0]
+        return tf.gather(matrix, rows), lambda up: tf.math.unsorted_segment_sum(up, rows, count)
+
+    return gather(matrix)
+
+
+def after_zeros(matrix: tf.Tensor) -> tf.Tensor:
+    """Put a row of zeros first, for padding to point at."""
+    return tf.concat([tf.zeros_like(matrix[:1]), matrix], 0)
