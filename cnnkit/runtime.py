@@ -1,13 +1,17 @@
 """Process settings for speed, made when cnnkit is imported. The user's own choices win."""
 
 import ctypes
+import importlib
 import os
 import platform
 import sys
 
-# TensorFlow reads these once, as it starts. It leaves oneDNN off on many processors where it wins.
 if "tensorflow" not in sys.modules:
+    # TensorFlow reads this on import, and leaves oneDNN off on many processors where it wins.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+elif not importlib.import_module("tensorflow.python.util._pywrap_util_port").IsMklEnabled():
+    # Too late for that. But much of oneDNN's gain is its allocator, which is chosen on first use.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 # By default glibc hands large freed blocks back to the system, so each step pays again for the
 # pages of every activation.

@@ -5,9 +5,26 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
+from tensorflow.compiler.xla import xla_data_pb2
 
 from cnnkit.augment.base import MASK_FILL, Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
+from cnnkit.ops import placement
+
+
+def _windows(matrix: tf.Tensor, starts: tf.Tensor, height: int, width: Any) -> tf.Tensor:
+    if placement.in_xla():
+        # XLA fuses its own gather with the steps after it. A loop would stand between them.
+        axes = xla_data_pb2.GatherDimensionNumbers(
+            offset_dims=[1, 2], start_index_map=[0, 1], index_vector_dim=1
+        )
+        return xla.gather(matrix, starts, axes, [height, width])
+    return tf.map_fn(
+        lambda start: tf.slice(matrix, start, (height, width)),
+        starts,
+        fn_output_signature=matrix.dtype,
+    )
 
 
 class RandomCrop(Augmentation):
@@ -52,11 +69,10 @@ class RandomCrop(Augmentation):
             rows = tf.pad(rows, margins, constant_values=fill)
         places = tf.stack(room) + 1
         corners = tf.minimum(tf.cast(noise * tf.cast(places, noise.dtype), tf.int32), places - 1)
-        starts = tf.concat([tf.range(count)[:, None], corners * [1, channels]], 1)
-        crops = tf.map_fn(
-            lambda start: tf.slice(rows, start, (1, crop_height, crop_width * channels)),
-            starts,
-            fn_output_signature=images.dtype,
+        tall = height + 2 * pad
+        starts = tf.stack([tf.range(count) * tall + corners[:, 0], corners[:, 1] * channels], 1)
+        crops = _windows(
+            tf.reshape(rows, (count * tall, -1)), starts, crop_height, crop_width * channels
         )
         crops = tf.reshape(crops, (count, *self.size, channels))
         return tf.ensure_shape(crops, (images.shape[0], *self.size, images.shape[3]))

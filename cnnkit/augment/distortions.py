@@ -93,6 +93,18 @@ class RandomAffine(_Warp):
         return y + (tall - 1) / 2, x + (wide - 1) / 2
 
 
+def _uniform_fields(noise: tf.Tensor, height: Any, width: Any) -> tf.Tensor:
+    """Stretch each uniform number into a map of them in [-1, 1), with MurmurHash3's finaliser.
+
+    TensorFlow's own generators take one seed for a whole batch, not one for each example.
+    """
+    places = tf.cast(tf.reshape(tf.range(height * width), (height, width)), tf.uint32)
+    bits = tf.cast(noise * 2**24, tf.uint32)[..., None, None] + places * 0x9E3779B9
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, shift)) * factor
+    return tf.cast(bits, tf.float32) / 2**31 - 1
+
+
 class RandomElastic(_Warp):
     """Moves pixels along a smooth random field, as an unsteady hand does. The result is float32.
 
@@ -115,10 +127,6 @@ class RandomElastic(_Warp):
         return tf.exp(-(offsets**2) / 2) / (self.sigma * math.sqrt(2 * math.pi))
 
     def sources(self, noise: tf.Tensor, height: Any, width: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        fields = tf.map_fn(
-            lambda seed: tf.random.stateless_uniform((2, height, width), seed, -1, 1, alg="philox"),
-            tf.cast(noise * 2**23, tf.int32),
-            fn_output_signature=tf.float32,
-        )
+        fields = _uniform_fields(noise, height, width)
         moves = self.alpha * (self._blur(height) @ fields @ self._blur(width))
         return _positions(height)[:, None] + moves[:, 0], _positions(width) + moves[:, 1]

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import convert, decode
-from cnnkit.models.model import centre
+from cnnkit.ops.framing import centre
 from cnnkit.spec import ImageInput
 
 

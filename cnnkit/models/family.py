@@ -23,6 +23,7 @@ class Family:
         parameters: The trainable weights of the builder's default network.
         assumptions: What we chose where the paper is silent, or where we depart from it.
         head: The first stage of transfer learning, which trains the top on stored features.
+        tuning: The second stage, if it is not the `fast` recipe at a lower rate.
         transfer: The recipe that `fast` stands for when the model starts from trained weights.
         pretrained: Loaders of trained weights, by the name that `weights=` takes.
     """
@@ -36,6 +37,7 @@ class Family:
     assumptions: tuple[str, ...]
     recipes: Mapping[str, Recipe]
     head: Stage
+    tuning: Stage | None = None
     transfer: str = "finetune"
     pretrained: Mapping[str, Callable[[Model], None]] = field(default_factory=dict)
 

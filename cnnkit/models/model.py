@@ -6,44 +6,13 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
 from cnnkit.errors import CnnkitError
 from cnnkit.models import execution
-from cnnkit.ops import placement, updates
-from cnnkit.spec import Classes, ImageInput, Spec
+from cnnkit.ops import framing, placement, updates
+from cnnkit.spec import Classes, Spec
 
 _SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
-
-
-def centre(images: Any, height: int, width: int) -> Any:
-    """Crop a batch of images, or pad it with black, to the given size about its centre."""
-    extra = (images.shape[1] - height, images.shape[2] - width)
-    if max(extra) > 0:
-        top, left = (max(side, 0) // 2 for side in extra)
-        images = images[:, top : top + height, left : left + width]
-    if min(extra) < 0:
-        margins = [(max(-side, 0) // 2, (max(-side, 0) + 1) // 2) for side in extra]
-        images = ops.pad(images, [(0, 0), *margins, (0, 0)])
-    return images
-
-
-def _as_input(images: Any, image: ImageInput) -> Any:
-    """Accept grey batches without a channel axis, and batches not yet cropped or padded."""
-    given = tuple(images.shape)
-    if len(given) == 3 and image.shape[2] == 1:
-        images = ops.expand_dims(images, -1)
-    shape = tuple(images.shape[1:])
-    resized = (*image.resize, image.shape[2])
-    if shape == resized != image.shape:
-        return centre(images, *image.shape[:2])
-    if len(shape) != 3 or any(a not in (b, None) for a, b in zip(shape, image.shape, strict=True)):
-        accepted = " or ".join(dict.fromkeys(map(str, (image.shape, resized))))
-        raise CnnkitError(
-            f"The model takes a batch of images of shape {accepted}; got shape {given}. "
-            "`cnnkit.data.pipeline` adapts any size."
-        )
-    return images
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -66,7 +35,7 @@ class Model(keras.Model):
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if self.spec is not None and hasattr(inputs, "shape"):
-            inputs = _as_input(inputs, self.spec.input)
+            inputs = framing.as_input(inputs, self.spec.input)
         return super().__call__(inputs, *args, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
@@ -144,6 +113,8 @@ class Model(keras.Model):
         )
         if not (plain and self._alone_on_cpu()):
             return super().predict(x, batch_size, verbose, *args, **kwargs)
+        if self.spec is not None:
+            framing.as_input(x[:1], self.spec.input)  # Says at once if the shape is wrong.
         return execution.predict_array(self, x, batch_size or 32, verbose)
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:

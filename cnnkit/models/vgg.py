@@ -98,7 +98,8 @@ FAMILIES = {
             "Crops come from the central 256x256 square, not from the whole picture.",
         ),
         recipes=_RECIPES,
-        head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="drop7"),
+        head=Stage(epochs=40, batch_size=32, learning_rate=1e-3, train_from="drop7"),
+        tuning=Stage(epochs=4, batch_size=32, learning_rate=4e-5, train_from="conv5_1"),
         transfer="head",
         pretrained={"imagenet": vgg_imagenet.load} if name == "vgg16" else {},
     )

@@ -24,7 +24,7 @@ def download() -> str:
 
 
 def load(model: Model) -> None:
-    """Fill a VGG-16. With other classes than ImageNet's 1,000, the last layer stays new."""
+    """Fill a VGG-16. With other classes than ImageNet's 1,000, the last layer starts at zero."""
     with safe_open(download(), "numpy") as stored:
         numbers = {int(key.split(".")[1]) for key in list(stored.keys()) if "features" in key}
         convolutions = [layer for layer in model.layers if isinstance(layer, Conv2D)]
@@ -36,6 +36,8 @@ def load(model: Model) -> None:
         for layer, key in keys.items():
             kernel, bias = (stored.get_tensor(f"{key}.{part}") for part in ("weight", "bias"))
             if layer.name == "fc8" and layer.units != len(bias):
+                # Random weights would add noise that a few photos cannot train away.
+                layer.set_weights([0 * weight for weight in layer.get_weights()])
                 continue
             # fc6 and fc7 are stored as convolutions too, so their rows need this same order.
             kernel = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel.T

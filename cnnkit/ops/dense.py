@@ -19,6 +19,9 @@ def product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
         # The usual form transposes the kernel, which takes oneDNN three times as long. The check
         # of the shape keeps TensorFlow's optimiser from turning this back into that form.
         columns = tf.ensure_shape(tf.transpose(up), (kernel.shape[1], None))
-        return tf.transpose(kernel @ columns), tf.matmul(x, up, transpose_a=True)
+        down = tf.transpose(kernel @ columns)
+        # If the optimizer got its gradient while the kernel was in use, it would update a copy.
+        with tf.control_dependencies([down]):
+            return down, tf.matmul(x, up, transpose_a=True)
 
     return x @ kernel, gradients

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,18 @@ def _add_entry(config: Any, name: str) -> bool:
     return True
 
 
+def _save_last_entry(path: Path, config: Any) -> None:
+    """Put the new entry before the file's closing brace, which keeps the user's comments."""
+    entry = text_format.MessageToString(config.model_config_list.config[-1], as_utf8=True, indent=4)
+    text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+    for brace in reversed([match.start() for match in re.finditer("}", text)]):
+        edited = f"{text[:brace]}  config {{\n{entry}  }}\n{text[brace:]}"
+        with suppress(text_format.ParseError):  # This brace was in a comment.
+            if text_format.Parse(edited, ModelServerConfig()) == config:
+                return files.write_text(path, edited)
+    return write_config(path, config)
+
+
 def _lock(model: Path) -> FileLock:
     return FileLock(model.parent / ".models.lock")
 
@@ -70,7 +83,7 @@ def publish(staged: Path, model: Path) -> Path:
         used = [int(name) for name in names if name.isascii() and name.isdecimal()]
         version = staged.rename(model / str(max(used, default=0) + 1))
         if _add_entry(config, model.name):
-            write_config(model.parent / CONFIG_FILE, config)
+            _save_last_entry(model.parent / CONFIG_FILE, config)
     return version
 
 

@@ -30,7 +30,7 @@ def resolve(
                 last = recipes["fast"].stages[-1]
                 tuning = replace(last, epochs=5, learning_rate=last.learning_rate / 4)
                 recipes["head"] = Recipe((family.head,))
-                recipes["finetune"] = Recipe((family.head, tuning))
+                recipes["finetune"] = Recipe((family.head, family.tuning or tuning))
                 recipes["fast"] = recipes[family.transfer]
             elif recipe in ("head", "finetune"):
                 raise CnnkitError(

@@ -1,5 +1,6 @@
 """The one trainer: it runs a recipe's stages through `model.fit`."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit import losses, progress
-from cnnkit.data import Data, Split, batches
+from cnnkit.data import Data, Split, batches, store
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs.image import to_input
 from cnnkit.inputs.views import for_inference
@@ -27,6 +28,14 @@ class Outcome:
     history: list[dict[str, float]]
     seconds: float
     validation_accuracy: float | None
+
+
+class _Accuracy(keras.metrics.SparseCategoricalAccuracy):
+    """Counts each example once, and not the repeats that fill up the replicas' last shares."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        counted = None if sample_weight is None else keras.ops.sign(sample_weight)
+        return super().update_state(y_true, y_pred, counted)
 
 
 def _layer(model: Model, name: str) -> keras.Layer:
@@ -47,9 +56,13 @@ def _view(model: Model, stage: Stage) -> tuple[Model, Any]:
 
 
 def _stored_features(model: Model, stage: Stage, split: Split) -> batches.Fetch:
+    """Run the layers that a stage leaves alone: once, if their features fit in memory."""
     image = spec_of(model).input
     body = Model(model.input, _layer(model, stage.train_from or "").input)
     run = for_inference(lambda canvases: body(to_input(canvases, image), training=False))
+    if 4 * len(split) * math.prod(body.output_shape[1:]) > store.memory_limit():
+        pictures = batches.picture_fetch(split, image, [])
+        return lambda places, noise: body(pictures(places, noise), training=False)
     features = []
     with progress.bars() as bars:
         task = bars.add_task(f"Features of the {split.name} split", total=len(split))
@@ -108,8 +121,7 @@ def fit_recipe(
         with strategy.scope():
             view, loss = _view(model, stage)
             optimizer, schedule = optimizers.for_stage(stage, -(-len(data.train) // size))
-            accuracy = keras.metrics.SparseCategoricalAccuracy("accuracy")
-            view.compile(optimizer, loss, weighted_metrics=[accuracy])
+            view.compile(optimizer, loss, weighted_metrics=[_Accuracy("accuracy")])
         distribution.separate_random_streams(view)
         # A head's epochs are quicker than saving the network under it.
         keeper = KeepBest(best, save if stage.train_from is None else lambda: None)

@@ -56,14 +56,14 @@ def _file_name(cell: str) -> str:
     return os.path.normpath(cell.replace("\\", "/"))
 
 
-def _columns(root: Path, rows: list[Row]) -> tuple[int, int, int, int | None] | None:
+def _columns(root: Path, rows: list[Row], guess: bool) -> tuple[int, int, int, int | None] | None:
     """Return the first row of data, and the columns of the path, the label and the split."""
     for place, (_, cells) in enumerate(rows[:_FIRST_ROWS]):
         path, label = _column(cells, _PATH_HEADINGS), _column(cells, _LABEL_HEADINGS)
         if path is not None and label is not None:
             return place + 1, path, label, _column(cells, _SPLIT_HEADINGS)
     # With no headings that we know, there must be two columns, one of which names files.
-    for place, (_, cells) in enumerate(rows[:_FIRST_ROWS]):
+    for place, (_, cells) in enumerate(rows[:_FIRST_ROWS] if guess else []):
         filled = [column for column, cell in enumerate(cells) if cell]
         files = [c for c in filled if os.path.isfile(root / _file_name(cells[c]))]  # noqa: PTH113
         if len(filled) == 2 and len(files) == 1:
@@ -75,7 +75,7 @@ def _columns(root: Path, rows: list[Row]) -> tuple[int, int, int, int | None] | 
     return None
 
 
-def _read_list(path: Path, skipped: list[Skipped]) -> list[Entry]:
+def _read_list(path: Path, skipped: list[Skipped], guess: bool = True) -> list[Entry]:
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -85,7 +85,7 @@ def _read_list(path: Path, skipped: list[Skipped]) -> list[Entry]:
         ) from error
     for delimiter in "\t;,|":
         rows = _rows(path, text, delimiter)
-        if columns := _columns(path.parent, rows):
+        if columns := _columns(path.parent, rows, guess):
             break
     else:
         raise NotAList(
@@ -129,14 +129,15 @@ def _commonest_spellings(labels: list[str]) -> dict[str, str]:
 
 
 def _lists_in(folder: Path, skipped: list[Skipped]) -> list[Entry]:
+    subfolders = {class_name(entry.name) for entry in entries(folder) if entry.is_dir()}
     lists, refusals = {}, []
     for file in entries(folder):
         if file.suffix.lower() in _SUFFIXES and file.is_file():
             try:
-                lists[file] = _read_list(file, skipped)
+                # Beside what may be class folders, only headings make a table a list of labels.
+                lists[file] = _read_list(file, skipped, guess=len(subfolders) < 2)
             except NotAList as error:
                 refusals.append(error)
-    subfolders = {class_name(entry.name) for entry in entries(folder) if entry.is_dir()}
     if refusals and not lists and len(subfolders) < 2:
         raise refusals[0]
     listed = [entry for rows in lists.values() for entry in rows]

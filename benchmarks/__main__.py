@@ -1,0 +1,81 @@
+"""Time cnnkit beside its peers: each in its own process, taking turns pass by pass."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+from benchmarks.works import WORKS
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    names = [line.partition(":")[2].strip() for line in text.splitlines() if "model name" in line]
+    vectors = "AVX-512" if "avx512f" in text else "no AVX-512"
+    return f"{os.cpu_count()} cores of {names[0] if names else platform.processor()} ({vectors})"
+
+
+def ask(process: subprocess.Popen[str]) -> dict[str, Any]:
+    assert process.stdin
+    assert process.stdout
+    print(file=process.stdin, flush=True)
+    if not (line := process.stdout.readline()):
+        sys.exit(f"{process.args!r} failed. Run it alone to see why.")
+    return json.loads(line)
+
+
+def compare(name: str, rounds: int, torch_python: str) -> set[str]:
+    processes, starts = {}, {}
+    for contender in WORKS[name].contenders:
+        python = torch_python if contender.startswith("torch") else sys.executable
+        processes[contender] = subprocess.Popen(
+            [python, "-m", "benchmarks.worker", name, contender],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+        starts[contender] = ask(processes[contender])
+    turns = [{key: ask(process) for key, process in processes.items()} for _ in range(rounds)]
+    for process in processes.values():
+        process.communicate()
+    rates = {key: [t[key]["images"] / t[key]["seconds"] for t in turns] for key in processes}
+    best_peer = max(median(rate) for key, rate in rates.items() if not key.startswith("cnnkit"))
+    print(
+        f"\n{name}\n| | images/s | range | to best peer | first step, s | peak MB |\n{'|---' * 6}|"
+    )
+    for key, rate in rates.items():
+        passes = [turn[key] for turn in turns]
+        cells = [key, f"{median(rate):,.1f}", f"{min(rate):,.1f} to {max(rate):,.1f}"]
+        cells += [f"{median(rate) / best_peer:.2f}x", f"{starts[key]['seconds']:.1f}"]
+        cells += [f"{passes[-1]['peak_mb']:,}"]
+        if "accuracy" in passes[0]:
+            seconds, accuracy = (mean(p[what] for p in passes) for what in ("seconds", "accuracy"))
+            cells += [f"mean of {rounds} seeds: {accuracy:.2%} in {seconds:.2f} s"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    return {version for start in starts.values() for version in start["versions"]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("works", nargs="*", help=f"all by default: {', '.join(WORKS)}")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch")
+    arguments = parser.parse_args()
+    names = arguments.works or list(WORKS)
+    if unknown := set(names) - set(WORKS):
+        parser.error(f"unknown work: {', '.join(unknown)}")
+    if "mnist-99" in names and not Path(os.environ.get("CNNKIT_DATA", ""), "mnist").is_dir():
+        parser.error("mnist-99 needs CNNKIT_DATA to be a folder with MNIST's archives in mnist/")
+    versions = [compare(name, arguments.rounds, arguments.torch_python) for name in names]
+    print(f"\n{processor()}; {', '.join(sorted(set().union(*versions)))}")
+
+
+if __name__ == "__main__":
+    main()

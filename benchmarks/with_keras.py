@@ -1,0 +1,86 @@
+"""cnnkit's and stock Keras's passes: plain `compile`, `fit` and `predict`, with no settings."""
+
+import itertools
+import time
+from typing import Any
+
+from benchmarks import mnist
+from benchmarks.works import Pass, Work
+
+
+def _record_network() -> Any:
+    import cnnkit  # Each function imports for itself, since cnnkit must come before TensorFlow.
+
+    # isort: split
+    import keras
+
+    layers = cnnkit.layers
+    x = pixels = keras.Input((28, 28, 1))
+    x = layers.MaxPooling2D(2)(layers.Conv2D(24, 5, activation="relu")(x))
+    x = layers.MaxPooling2D(2)(layers.Conv2D(32, 3, activation="relu")(x))
+    x = layers.Dense(256, "relu")(keras.layers.Flatten()(x))
+    return cnnkit.Model(pixels, layers.Dense(10, "softmax")(x))
+
+
+def _record(work: Work) -> tuple[Pass, Pass]:
+    model, seeds = _record_network(), itertools.count()
+    import keras
+    import tensorflow as tf
+
+    (pixels, labels), (test_pixels, test_labels) = mnist.read("train"), mnist.read("t10k")
+    images, targets, steps = tf.constant(pixels), tf.constant(labels), len(pixels) // work.batch
+    rise = round(0.3 * steps)
+    cycle = keras.optimizers.schedules.CosineDecay(4e-4, steps - rise, 0, "cycle", 0.01, rise)
+    model.compile(keras.optimizers.Adam(cycle, 0.7, 0.9), "sparse_categorical_crossentropy")
+    rows = tf.data.Dataset.range(len(pixels)).shuffle(len(pixels)).batch(work.batch, True)
+    batches = rows.map(lambda i: (tf.gather(images, i), tf.gather(targets, i))).prefetch(2)
+
+    def train(steps: int = steps) -> dict[str, float]:
+        keras.utils.set_random_seed(next(seeds))
+        model.set_weights(_record_network().get_weights())
+        for variable in model.optimizer.variables:
+            variable.assign(0 * variable)
+        started = time.perf_counter()
+        model.fit(batches.take(steps), verbose=0)
+        seconds = time.perf_counter() - started
+        answers = model.predict(test_pixels, 500, verbose=0).argmax(1)
+        return {
+            "images": len(pixels),
+            "seconds": seconds,
+            "accuracy": (answers == test_labels).mean(),
+        }
+
+    return lambda: train(1), train
+
+
+def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
+    if work.kind == "record":
+        return _record(work)
+    if contender == "keras":
+        from benchmarks import stock_networks
+
+        model = stock_networks.NETWORKS[work.network]()
+    else:
+        import cnnkit
+
+        model = cnnkit.models.build(work.network)
+    import keras
+    import tensorflow as tf
+
+    pixels, labels = work.data()
+    if work.kind == "train":
+        optimizer = "adam" if work.network == "lenet5" else keras.optimizers.SGD(1e-3, 0.9)
+        model.compile(optimizer, "sparse_categorical_crossentropy")
+        shape = (work.steps, work.batch)
+        batches = tf.data.Dataset.from_tensor_slices(
+            (pixels.reshape(*shape, *pixels.shape[1:]), labels.reshape(shape))
+        )
+
+    def run(steps: int = work.steps) -> dict[str, float]:
+        if work.kind == "train":
+            model.fit(batches.take(steps), verbose=0, shuffle=False)
+        else:
+            model.predict(pixels[: steps * work.batch], work.batch, verbose=0)
+        return {"images": steps * work.batch}
+
+    return lambda: run(1), run

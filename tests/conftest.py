@@ -1,0 +1,61 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import hypothesis
+import keras
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import cnnkit
+
+# Two logical devices let strategies and towers be tested with no GPU.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CNNKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return cnnkit.data.load("digits")
+
+
+@pytest.fixture(scope="session")
+def few_digits(digits):
+    """Arrays of 640 training and 200 test digits."""
+    train, test = next(digits.train.pixels()), next(digits.test.pixels())
+    return (train[:640], digits.train.labels[:640]), (test[:200], digits.test.labels[:200])
+
+
+@pytest.fixture(scope="session")
+def mnist_model():
+    return cnnkit.models.lenet5(weights="mnist")
+
+
+@pytest.fixture(scope="session")
+def exported(mnist_model, tmp_path_factory):
+    """The folder of one exported model, for tests that only read it."""
+    return cnnkit.export(mnist_model, tmp_path_factory.mktemp("repository") / "digits").parent
+
+
+@pytest.fixture(scope="session")
+def digit_files(few_digits, tmp_path_factory):
+    """Twelve PNG files, their pixels and their labels."""
+    folder, (pixels, labels) = tmp_path_factory.mktemp("digits"), few_digits[1]
+    paths = [folder / f"{i}.png" for i in range(12)]
+    for path, picture in zip(paths, pixels, strict=False):
+        Image.fromarray(picture[..., 0]).save(path)
+    return paths, pixels[:12], [str(label) for label in labels[:12]]

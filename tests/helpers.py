@@ -1,0 +1,89 @@
+"""Plain NumPy versions of the maths, and makers of small files and models."""
+
+import io
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import keras
+import numpy as np
+from PIL import Image
+
+import cnnkit
+
+ROOT = Path(__file__).parents[1]
+COLOURS = {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)}
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype("float32")
+
+
+def pixels(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, "uint8")
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    """Compare to within a share of the largest expected value."""
+    actual, expected = keras.ops.convert_to_numpy(actual), keras.ops.convert_to_numpy(expected)
+    assert actual.shape == expected.shape
+    assert np.abs(actual - expected).max() <= tolerance * max(np.abs(expected).max(), 1e-6)
+
+
+def convolve(x, kernel, stride=1, pad=0):
+    x = np.pad(x, [(0, 0), (pad, pad), (pad, pad), (0, 0)])
+    rows, columns, depth, filters = kernel.shape
+    per_group = filters // (x.shape[3] // depth)
+    height, width = (x.shape[1] - rows) // stride + 1, (x.shape[2] - columns) // stride + 1
+    result = np.zeros((len(x), height, width, filters))
+    for y, x0, f in np.ndindex(height, width, filters):
+        first = f // per_group * depth
+        window = x[:, y * stride :, x0 * stride :, first : first + depth][:, :rows, :columns]
+        result[:, y, x0, f] = (window * kernel[..., f]).sum((1, 2, 3))
+    return result
+
+
+def encode(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def png_declaring(width, height):
+    """Return a tiny PNG whose header claims this size."""
+    data = encode(Image.new("L", (1, 1)), "PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+def write_photos(root, counts):
+    """Write distinct photos into folders. A folder named after a colour gets that tint."""
+    for folder, count in counts.items():
+        Path(root, folder).mkdir(parents=True, exist_ok=True)
+        tint = np.array(COLOURS.get(Path(folder).name, (128, 128, 128)))
+        for i in range(count):
+            grain = noise(20, 24, 3, seed=[i, *folder.encode()]) * 20
+            photo = Image.fromarray((tint + grain).clip(0, 255).astype("uint8"))
+            photo.save(Path(root, folder, f"{i}.jpg"))
+    return Path(root)
+
+
+def tiny_classifier(classes, *extra, shape=(8, 8, 3), resize=None):
+    own = keras.Sequential(
+        [
+            keras.Input(shape),
+            *extra,
+            keras.layers.Flatten(),
+            keras.layers.Dense(classes if isinstance(classes, int) else len(classes)),
+        ]
+    )
+    return cnnkit.describe(own, classes, scaling="-1..1", resize=resize)
+
+
+def python(code, *arguments, **options):
+    """Run code in a fresh process, and return what it printed."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout

@@ -1,0 +1,49 @@
+"""What every layer must do, whatever its maths."""
+
+import keras
+import numpy as np
+import pytest
+
+from cnnkit import layers
+from tests.helpers import assert_close, noise
+
+MAPS = (8, 8, 4)
+CASES = [
+    (layers.Conv2D, {"filters": 4, "kernel_size": 3, "groups": 2, "padding": "same"}, MAPS),
+    (layers.Conv2D, {"filters": 2, "kernel_size": 3, "connections": [[0, 3], [1]]}, MAPS),
+    (layers.Dense, {"units": 3, "kernel_initializer": "he_normal"}, (5,)),
+    (layers.LocalResponseNormalization, {"size": 3, "alpha": 0.1}, MAPS),
+    (layers.MaxPooling2D, {"pool_size": 3, "strides": 2}, MAPS),
+    (layers.RBFOutput, {"units": 3, "seed": 4}, (9,)),
+    (layers.Scaling, {"centre": [1, 2, 3, 4], "spread": 2, "unit_length": True}, MAPS),
+    (layers.Subsampling, {"activation": "tanh", "kernel_initializer": "lecun98"}, MAPS),
+]
+each_layer = pytest.mark.parametrize(("kind", "arguments", "shape"), CASES)
+
+
+def test_every_layer_has_a_case():
+    assert {case[0].__name__ for case in CASES} == set(layers.__all__)
+
+
+@each_layer
+def test_calls_saving_and_a_fit_step(kind, arguments, shape):
+    layer, x = kind(**arguments), noise(3, *shape)
+    model = keras.Sequential([keras.Input(shape), keras.layers.Dense(shape[-1]), layer])
+    y = model(x)
+    assert tuple(y.shape[1:]) == model.output_shape[1:]
+    assert kind.from_config(layer.get_config()).get_config() == layer.get_config()
+    model.save("model.keras")
+    assert_close(keras.saving.load_model("model.keras").predict(x, verbose=0), y)
+    before = [weight.numpy() for weight in model.trainable_weights]
+    model.compile("sgd", "mse")
+    model.train_on_batch(x, np.ones(y.shape))
+    assert all((a != b.numpy()).any() for a, b in zip(before, model.trainable_weights, strict=True))
+
+
+@each_layer
+def test_mixed_precision(kind, arguments, shape):
+    x, full, mixed = noise(3, *shape), kind(**arguments), kind(**arguments, dtype="mixed_float16")
+    expected = full(x)
+    mixed(x)
+    mixed.set_weights(full.get_weights())
+    assert_close(keras.ops.cast(mixed(x), "float32"), expected, 1e-2)
