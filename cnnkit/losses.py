@@ -1,9 +1,27 @@
-"""The two losses of LeCun et al. 1998, for the output of `cnnkit.layers.RBFOutput`."""
+"""The losses of the LeNets. Two are for the output of `cnnkit.layers.RBFOutput`."""
 
 from typing import Any
 
 import keras
 from keras import ops
+
+from cnnkit.activations import scaled_tanh
+
+
+def _one_hot(labels: Any, like: Any) -> Any:
+    return ops.one_hot(ops.cast(ops.reshape(labels, (-1,)), "int32"), like.shape[-1])
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class SquashedSquaredError(keras.losses.Loss):
+    """The squared distance from the scaled tanh of the scores to +1 for the class, -1 elsewhere.
+
+    >>> round(float(cnnkit.losses.SquashedSquaredError()(np.array([0]), np.array([[1.0, 0.0]]))), 4)
+    1.0
+    """
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return ops.sum(ops.square(scaled_tanh(y_pred) - (2 * _one_hot(y_true, y_pred) - 1)), -1)
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -23,8 +41,7 @@ class RBFMeanSquaredError(keras.losses.Loss):
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         distances = -y_pred if self.from_scores else y_pred
-        truth = ops.one_hot(ops.cast(ops.reshape(y_true, (-1,)), "int32"), y_pred.shape[-1])
-        return ops.sum(distances * truth, axis=-1) + self._competition(distances)
+        return ops.sum(distances * _one_hot(y_true, y_pred), axis=-1) + self._competition(distances)
 
     def _competition(self, distances: Any) -> Any:
         return 0.0

@@ -150,27 +150,36 @@ class Stage:
     """One stretch of training.
 
     Attributes:
+        learning_rate: One rate, or one for each epoch.
+        method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
+            `contrastive_divergence` for a sigmoid layer; or the Neocognitron's
+            `self_organisation` and `competition`.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
         optimizer: `adam`, or `momentum` for the update rule of the AlexNet paper.
         schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
             validation error stalls) or `constant`.
-        loss: `cross_entropy`, `rbf_map` or `rbf_mse`, each on the model's scores.
+        loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
         augment: Augmentations in order, as name and arguments: `crop`, `flip`, `pca_color`,
             `affine`, `elastic`.
         train_from: The first layer to train. The layers before it are run once, without
             augmentation, and their features are kept. None trains everything.
+        train_to: The last layer of a stage that uses no labels.
+        reshuffle: False keeps one random order for all epochs.
     """
 
     epochs: int
     batch_size: int
-    learning_rate: float
+    learning_rate: float | tuple[float, ...]
+    method: str = "backpropagation"
     optimizer: str = "adam"
     weight_decay: float = 0.0
     schedule: str = "cosine"
     loss: str = "cross_entropy"
     augment: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     train_from: str | None = None
+    train_to: str | None = None
     least_steps: int = 1
+    reshuffle: bool = True
 
     def batch_size_for(self, examples: int) -> int:
         return min(self.batch_size, max(8, -(-examples // self.least_steps)))

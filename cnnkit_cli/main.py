@@ -111,12 +111,17 @@ def inspect(data: Source, as_json: Json = False) -> None:
 def train(
     model: Annotated[str, Argument(help="A name from `cnnkit models`.")],
     data: Source,
-    recipe: Annotated[str, Option(help="fast or paper; with weights, head or finetune.")] = "fast",
+    recipe: Annotated[
+        str, Option(help="One from `cnnkit models`; with weights, head or finetune.")
+    ] = "fast",
     epochs: Annotated[int | None, Option(help="For the recipe's last stage.")] = None,
     batch_size: Annotated[int | None, Option(help="Over all devices together.")] = None,
     seed: int = 0,
     weights: Annotated[str | None, Option(help="imagenet, mnist, or an earlier run.")] = None,
     out: Annotated[Path | None, Option(help="The run folder [default: runs/MODEL-DATA].")] = None,
+    validation_fraction: Annotated[
+        float | None, Option(help="The share held out if DATA has no validation split.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in it.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -127,7 +132,18 @@ def train(
         import cnnkit
         from cnnkit.training import distribution
 
-        cnnkit.train(model, data, recipe, epochs, batch_size, seed, weights, run, overwrite)
+        cnnkit.train(
+            model,
+            data,
+            recipe,
+            epochs,
+            batch_size,
+            seed,
+            weights,
+            run,
+            overwrite,
+            validation_fraction=validation_fraction,
+        )
         if not distribution.is_chief(distribution.strategy()):
             return None
         metrics = json.loads((run.expanduser() / "metrics.json").read_bytes())

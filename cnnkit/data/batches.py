@@ -51,6 +51,7 @@ def epochs_of(
     shuffle: bool,
     seed: int = 0,
     draws: int = 0,
+    reshuffle: bool = True,
     replicas: range | None = None,
     replica_count: int = 1,
 ) -> tf.data.Dataset:
@@ -68,8 +69,10 @@ def epochs_of(
         epoch = ResourceVariable(0, dtype=tf.int64, trainable=False)
 
     def one_epoch(number: tf.Tensor) -> tf.data.Dataset:
-        key = tf.stack([tf.constant(seed, tf.int64), number])
-        order_key, noise_key = tf.unstack(tf.random.split(key, 2, alg="philox"))
+        order_key, noise_key = (
+            tf.stack([tf.constant(seed, tf.int64), stream])
+            for stream in (2 * number * int(reshuffle), 2 * number + 1)
+        )
         order = tf.range(count)
         if shuffle:
             order = tf.random.experimental.stateless_shuffle(order, order_key, alg="philox")
@@ -132,7 +135,7 @@ def pipeline(
         raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
     require_at_least("batch_size", batch_size, 1)
     spec = spec_of(model)
-    labels = split.labels_for(spec.output) if isinstance(spec.output, Classes) else split.labels
+    labels = split.labels_for(spec.output)
     fetch = picture_fetch(split, spec.input, augment)
     draws = sum(step.draws for step in augment)
     return epochs_of(fetch, labels, batch_size, split.name == "train", seed, draws)

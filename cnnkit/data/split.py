@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from cnnkit.data.images import Images
 from cnnkit.errors import CnnkitError
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.spec import Classes, ImageInput, Vector
 
 
 def _some(names: list[str] | tuple[str, ...]) -> str:
@@ -52,18 +52,20 @@ class Split:
         rows, labels = self.rows[chosen], self.labels[chosen]
         return Split(name or self.name, self.images, rows, labels, self.class_names)
 
-    def pixels(self, image: ImageInput | None = None, batch_size: int = 0) -> Iterator[np.ndarray]:
+    def pixels(self, image: ImageInput | None = None) -> Iterator[np.ndarray]:
         """Yield the pictures in order: as they are, or in batches as prepared for an input."""
         if image is None:
             yield from self.images.originals(self.rows)
             return
         store = self.images.prepared(image)
-        step = batch_size or max(1, (1 << 22) // math.prod(image.canvas))
+        step = min(max((1 << 22) // math.prod(image.canvas), 1), 256)
         for start in range(0, len(self), step):
             yield store.gather(tf.constant(self.rows[start : start + step])).numpy()
 
-    def labels_for(self, classes: Classes) -> np.ndarray:
+    def labels_for(self, classes: Classes | Vector) -> np.ndarray:
         """Return the labels as a model numbers them: by name, or by place if it has no names."""
+        if not isinstance(classes, Classes):
+            return self.labels
         places = {name: place for place, name in enumerate(classes.names)}
         if not classes.named and not places.keys() >= set(self.class_names):
             if len(self.class_names) > len(places):

@@ -20,6 +20,7 @@ class Conv2D(keras.layers.Conv2D):
         connections: For each filter, the input maps that it reads. The kernel then has the shape
             (height, width, number of connections), in the table's order, so an absent connection
             has no weight.
+        bias_per_unit: Gives every position of every map its own bias, as in the 1989 network.
         devices: Devices that each compute an equal share of the filters. This belongs to the
             machine and is not saved with the model.
 
@@ -37,12 +38,14 @@ class Conv2D(keras.layers.Conv2D):
         kernel_size: int | Sequence[int],
         *args: Any,
         connections: Sequence[Sequence[int]] | None = None,
+        bias_per_unit: bool = False,
         devices: Sequence[str] | None = None,
         kernel_initializer: Any = "glorot_uniform",
         **kwargs: Any,
     ) -> None:
         initializer = initializers.get(kernel_initializer)
         super().__init__(filters, kernel_size, *args, kernel_initializer=initializer, **kwargs)
+        self.bias_per_unit = bias_per_unit
         self.devices = tuple(devices or ())
         if devices and (filters % len(devices) or self.groups not in (1, len(devices))):
             raise CnnkitError(
@@ -64,7 +67,13 @@ class Conv2D(keras.layers.Conv2D):
         table = enumerate(self.connections or ())
         return np.array([(source, target) for target, maps in table for source in maps])
 
+    def build(self, input_shape: Sequence[Any]) -> None:
+        self._units = self.compute_output_shape(input_shape)[-3:]
+        super().build(input_shape)
+
     def add_weight(self, **kwargs: Any) -> Any:
+        if kwargs.get("name") == "bias" and self.bias_per_unit:
+            kwargs["shape"] = self._units
         if kwargs.get("name") != "kernel":
             return super().add_weight(**kwargs)
         full_shape, field = kwargs["shape"], math.prod(self.kernel_size)
@@ -108,12 +117,22 @@ class Conv2D(keras.layers.Conv2D):
 
     def call(self, inputs: Any) -> Any:
         bias = ops.cast(self.bias, self.compute_dtype) if self.use_bias else None
-        settings = (self.full_kernel(), bias, self.geometry)
-        if self.data_format == "channels_last":
-            return convolution.conv2d(inputs, *settings, self.activation, self.devices)
-        # TensorFlow's CPU convolution needs XLA for this layout, which TF Serving lacks.
-        outputs = convolution.conv2d(ops.moveaxis(inputs, -3, -1), *settings, devices=self.devices)
-        return self.activation(ops.moveaxis(outputs, -1, -3))
+        kernel, channels_last = self.full_kernel(), self.data_format == "channels_last"
+        if channels_last and not self.bias_per_unit:
+            return convolution.conv2d(
+                inputs, kernel, bias, self.geometry, self.activation, self.devices
+            )
+        # TensorFlow's CPU convolution needs XLA for channels first, and TF Serving lacks it.
+        inputs = inputs if channels_last else ops.moveaxis(inputs, -3, -1)
+        sums = convolution.conv2d(inputs, kernel, None, self.geometry, devices=self.devices)
+        sums = sums if channels_last else ops.moveaxis(sums, -1, -3)
+        if bias is not None:
+            sums += bias if self.bias_per_unit else bias[:, None, None]
+        return self.activation(sums)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "connections": self.connections}
+        return {
+            **super().get_config(),
+            "connections": self.connections,
+            "bias_per_unit": self.bias_per_unit,
+        }

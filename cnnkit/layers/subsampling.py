@@ -20,6 +20,7 @@ class Subsampling(keras.layers.Layer):
         pool_size: The side of a block.
         kernel_initializer: For the coefficients, with both fans equal to a block's area. The
             default starts the layer as an average.
+        depth_multiplier: The output maps for each input map. LeNet-4 has two.
 
     >>> float(cnnkit.layers.Subsampling()(np.array([1.0, 2, 3, 4]).reshape(1, 2, 2, 1))[0, 0, 0, 0])
     2.5
@@ -31,11 +32,12 @@ class Subsampling(keras.layers.Layer):
         activation: Any = None,
         kernel_initializer: Any = None,
         bias_initializer: Any = "zeros",
+        depth_multiplier: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require_at_least("pool_size", pool_size, 1)
-        self.pool_size = pool_size
+        self.pool_size, self.depth_multiplier = pool_size, depth_multiplier
         self.activation = keras.activations.get(activation)
         self.kernel_initializer = initializers.get(
             kernel_initializer or keras.initializers.Constant(1 / pool_size**2)
@@ -44,8 +46,7 @@ class Subsampling(keras.layers.Layer):
         self.input_spec = keras.InputSpec(ndim=4)
 
     def build(self, input_shape: Sequence[Any]) -> None:
-        self.compute_output_shape(input_shape)
-        maps = (input_shape[-1],)
+        maps = self.compute_output_shape(input_shape)[-1:]
         self.kernel = self.add_weight(name="kernel", shape=maps, initializer=self._coefficients)
         self.bias = self.add_weight(name="bias", shape=maps, initializer=self.bias_initializer)
 
@@ -66,12 +67,17 @@ class Subsampling(keras.layers.Layer):
             raise CnnkitError(
                 f"Layer {self.name!r} needs maps of {self.pool_size} or more a side; got {sides}."
             )
-        return (batch, *(side and side // self.pool_size for side in sides), maps)
+        return (
+            batch,
+            *(side and side // self.pool_size for side in sides),
+            maps * self.depth_multiplier,
+        )
 
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
             "pool_size": self.pool_size,
+            "depth_multiplier": self.depth_multiplier,
             "activation": keras.activations.serialize(self.activation),
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
             "bias_initializer": keras.initializers.serialize(self.bias_initializer),

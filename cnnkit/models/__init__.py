@@ -9,6 +9,10 @@ kernel_initializer: A name from `cnnkit.initializers`, or any Keras initializer.
 """
 
 from cnnkit.models.alexnet import alexnet
+from cnnkit.models.dbn import dbn
+from cnnkit.models.early_lenets import lenet1, lenet4
+from cnnkit.models.lecun89 import lecun89
+from cnnkit.models.neocognitron import neocognitron
 from cnnkit.models.lenet5 import lenet5
 from cnnkit.models.registry import build, info, names
 from cnnkit.models.storage import load
@@ -18,6 +22,11 @@ __all__ = [
     "alexnet",
     "build",
     "info",
+    "dbn",
+    "lenet1",
+    "lenet4",
+    "lecun89",
+    "neocognitron",
     "lenet5",
     "load",
     "names",

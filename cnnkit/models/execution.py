@@ -16,7 +16,7 @@ from cnnkit.ops import planes
 # A small network's step takes less time than Python needs to start it.
 STEPS_AT_ONCE = 32
 _MOST_SMALL_WEIGHTS = 1 << 20
-_WITHOUT_MAPS = (
+_SIMPLE = (
     keras.layers.InputLayer,
     keras.layers.Activation,
     keras.layers.Dense,
@@ -27,6 +27,7 @@ _WITHOUT_MAPS = (
     keras.layers.Reshape,
     keras.layers.Softmax,
     layers.Dense,
+    layers.Padding,
     layers.RBFOutput,
     layers.Scaling,
 )
@@ -45,7 +46,7 @@ def _takes_planes(layer: keras.Layer) -> bool:
         return plain and None not in shape and planes.suits(shape, kernel, layer.geometry)
     if type(layer) is layers.MaxPooling2D:
         return layer.padding == "valid"
-    return type(layer) in (layers.Subsampling, *_WITHOUT_MAPS)
+    return type(layer) in (layers.Subsampling, *_SIMPLE)
 
 
 def is_small(model: keras.Model) -> bool:

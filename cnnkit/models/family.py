@@ -93,6 +93,6 @@ class Family:
             )
 
 
-def scores(x: Any, sign: float = 1.0) -> Any:
+def scores(x: Any, factor: float = 1.0) -> Any:
     """Add the layer that recipes train: float32, and the largest value wins."""
-    return keras.layers.Rescaling(sign, dtype="float32", name="scores")(x)
+    return keras.layers.Rescaling(factor, dtype="float32", name="scores")(x)

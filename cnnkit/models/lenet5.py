@@ -53,11 +53,28 @@ def lenet5(
         x = Dense(84, name="F6", **unit)(keras.layers.Flatten(name="flatten")(x))
         digits = set(output.names) <= set("0123456789")
         glyphs = [int(name) for name in output.names] if digits else []
-        return scores(RBFOutput(len(output.names), glyphs, name="RBF")(x), sign=-1.0)
+        return scores(RBFOutput(len(output.names), glyphs, name="RBF")(x), -1.0)
 
     return LENET5.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
     )
+
+
+# From 2.4/F, signals start so faint that the first curvature is near zero, and the steps diverge.
+ROOT_FAN_IN = {"kernel_initializer": "lecun_uniform"}
+ROOT_FAN_IN_ASSUMPTION = (
+    "The recipes start from weights within sqrt(3/F). From the printed 2.4/F, which is the "
+    "builder's default, the paper's second-order steps diverge."
+)
+
+
+def paper_recipe(loss: str, **augment: dict[str, float]) -> Recipe:
+    """Section III-B: twenty passes, a pattern at a time. The curvature comes from 500 patterns."""
+    rates = 2 * (5e-4,) + 3 * (2e-4,) + 3 * (1e-4,) + 4 * (5e-5,) + 8 * (1e-5,)
+    stage = Stage(
+        20, 500, rates, "levenberg_marquardt", loss=loss, augment=augment, reshuffle=False
+    )
+    return Recipe((stage,), ROOT_FAN_IN)
 
 
 LENET5 = Family(
@@ -71,11 +88,14 @@ LENET5 = Family(
         "The 7x12 digit glyphs are our own drawings; other classes get seeded codes.",
         "Probabilities are the softmax of the negated RBF distances.",
         "Biases start at zero.",
+        ROOT_FAN_IN_ASSUMPTION,
         "The MAP loss's constant j, which the paper leaves open, is 10.",
+        "The `paper` recipes use the MSE loss. The paper does not say which gave its figures.",
+        "The ranges of the distortions are ours, and every pattern is distorted anew in each pass.",
     ),
     recipes={
         "fast": Recipe(
-            build={"kernel_initializer": "lecun_uniform"},
+            build=ROOT_FAN_IN,
             stages=(
                 Stage(
                     epochs=15,
@@ -85,6 +105,24 @@ LENET5 = Family(
                     least_steps=60,
                 ),
             ),
+        ),
+        "best": Recipe(
+            build=ROOT_FAN_IN,
+            stages=(
+                Stage(
+                    epochs=80,
+                    batch_size=128,
+                    learning_rate=4e-3,
+                    weight_decay=0.05,
+                    augment={"affine": {}, "elastic": {"alpha": 20.0}},
+                    least_steps=60,
+                ),
+            ),
+        ),
+        "paper": paper_recipe("rbf_mse"),
+        "paper_distorted": paper_recipe(
+            "rbf_mse",
+            affine={"rotation": 0, "shift": 0.04, "scale": 0.08, "squeeze": 0.08, "shear": 0.15},
         ),
     },
     head=Stage(epochs=10, batch_size=64, learning_rate=2e-3, train_from="F6", least_steps=30),

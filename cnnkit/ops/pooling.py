@@ -9,14 +9,20 @@ from cnnkit.ops.elementwise import Activation, add_bias, is_elementwise
 
 
 def subsample(x: Any, size: int, coefficients: Any, bias: Any, activation: Activation) -> Any:
-    """Return activation(coefficient * sum + bias) of each block."""
+    """Return activation(coefficient * sum + bias) of each block.
+
+    With more coefficients than maps, each map is used several times over.
+    """
+    copies = coefficients.shape[0] // x.shape[-1]
     if (held := planes.held_by(x)) and is_elementwise(activation):
 
         def finish(sums: Any) -> Any:
             return activation(sums * coefficients[:, None] + bias[:, None])
 
+        held = planes.Planes(held.values, held.index.repeat(copies, 2))
         return planes.pool(held, (size, size), (size, size), "sum", finish)
     means = ops.average_pool(x, size, size, "valid", "channels_last")
+    means = ops.repeat(means, copies, -1) if copies > 1 else means
     return activation(add_bias(means * (coefficients * size**2), bias))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from cnnkit.errors import choose
@@ -37,7 +38,8 @@ class Momentum(keras.optimizers.SGD):
 
 def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callbacks.Callback]]:
     """Return a stage's optimizer, and the callbacks that its schedule needs."""
-    steps, peak = stage.epochs * steps_per_epoch, stage.learning_rate
+    rates = np.atleast_1d(stage.learning_rate).tolist()
+    steps, peak = stage.epochs * steps_per_epoch, rates[0]
     warmup = steps // 20
     cosine = keras.optimizers.schedules.CosineDecay(
         peak / 20 if warmup else peak,
@@ -50,6 +52,11 @@ def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callb
     )
     schedules = {"cosine": (cosine, []), "plateau": (peak, [plateau]), "constant": (peak, [])}
     rate, callbacks = choose("schedule", stage.schedule, schedules)
+    if len(rates) > 1:
+        last_steps = [epoch * steps_per_epoch - 1 for epoch in range(1, len(rates))]
+        rate, callbacks = keras.optimizers.schedules.PiecewiseConstantDecay(last_steps, rates), []
+    if stage.method != "backpropagation":
+        return keras.optimizers.SGD(rate), callbacks
     optimizers = {
         "adam": lambda: keras.optimizers.Adam(rate, weight_decay=stage.weight_decay or None),
         "momentum": lambda: Momentum(rate, l2=stage.weight_decay),

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from cnnkit import augment, models
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError, choose, require_at_least
@@ -28,7 +30,9 @@ def resolve(
             recipes = dict(family.recipes)
             if pretrained:
                 last = recipes["fast"].stages[-1]
-                tuning = replace(last, epochs=5, learning_rate=last.learning_rate / 4)
+                tuning = replace(
+                    last, epochs=5, learning_rate=np.min(last.learning_rate).item() / 4
+                )
                 recipes["head"] = Recipe((family.head,))
                 recipes["finetune"] = Recipe((family.head, family.tuning or tuning))
                 recipes["fast"] = recipes[family.transfer]

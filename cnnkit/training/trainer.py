@@ -1,6 +1,9 @@
 """The one trainer: it runs a recipe's stages through `model.fit`."""
 
 import math
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +20,7 @@ from cnnkit.inputs.views import for_inference
 from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.spec import Recipe, Stage
-from cnnkit.training import distribution, optimizers, recipes
+from cnnkit.training import distribution, methods, optimizers, recipes
 from cnnkit.training.callbacks import Diverged, FollowEpochs, Journal, KeepBest, StopOnNaN
 from cnnkit.training.resume import Resume
 from cnnkit.training.runs import Run
@@ -30,35 +33,21 @@ class Outcome:
     validation_accuracy: float | None
 
 
-class _Accuracy(keras.metrics.SparseCategoricalAccuracy):
-    """Counts each example once, and not the repeats that fill up the replicas' last shares."""
-
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        counted = None if sample_weight is None else keras.ops.sign(sample_weight)
-        return super().update_state(y_true, y_pred, counted)
-
-
-def _layer(model: Model, name: str) -> keras.Layer:
-    return choose("layer", name, {layer.name: layer for layer in model.layers})
-
-
-def _view(model: Model, stage: Stage) -> tuple[Model, Any]:
-    """Return the part of the model that a stage trains, and its loss."""
-    has_scores = any(layer.name == "scores" for layer in model.layers)
-    start = model.input if stage.train_from is None else _layer(model, stage.train_from).input
-    end = _layer(model, "scores").output if has_scores else model.output
-    by_name = {
-        "cross_entropy": keras.losses.SparseCategoricalCrossentropy(from_logits=has_scores),
-        "rbf_map": losses.RBFMaximumAPosteriori(from_scores=True),
-        "rbf_mse": losses.RBFMeanSquaredError(from_scores=True),
-    }
-    return Model(start, end), choose("loss", stage.loss, by_name)
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Fix the seeds that Keras gives to new layers, and leave the caller's sequence as it was."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def _stored_features(model: Model, stage: Stage, split: Split) -> batches.Fetch:
     """Run the layers that a stage leaves alone: once, if their features fit in memory."""
     image = spec_of(model).input
-    body = Model(model.input, _layer(model, stage.train_from or "").input)
+    body = Model(model.input, methods.layer_named(model, stage.train_from or "").input)
     run = for_inference(lambda canvases: body(to_input(canvases, image), training=False))
     if 4 * len(split) * math.prod(body.output_shape[1:]) > store.memory_limit():
         pictures = batches.picture_fetch(split, image, [])
@@ -66,7 +55,7 @@ def _stored_features(model: Model, stage: Stage, split: Split) -> batches.Fetch:
     features = []
     with progress.bars() as bars:
         task = bars.add_task(f"Features of the {split.name} split", total=len(split))
-        for canvases in split.pixels(image, batch_size=32):
+        for canvases in split.pixels(image):
             features.append(run(canvases).numpy())
             bars.advance(task, len(canvases))
     with tf.device("CPU"):
@@ -82,8 +71,10 @@ def _dataset(model: Model, stage: Stage, split: Split, batch_size: int, seed: in
         fetch = batches.picture_fetch(split, spec.input, augment)
     else:
         fetch = _stored_features(model, stage, split)
-    labels, draws = split.labels_for(spec.classes), sum(step.draws for step in augment)
-    epochs = partial(batches.epochs_of, fetch, labels, batch_size, training, seed, draws)
+    labels, draws = split.labels_for(spec.output), sum(step.draws for step in augment)
+    epochs = partial(
+        batches.epochs_of, fetch, labels, batch_size, training, seed, draws, stage.reshuffle
+    )
     return distribution.feed(model.distribute_strategy, epochs)
 
 
@@ -113,15 +104,16 @@ def fit_recipe(
         if stage.schedule == "plateau" and data.validation is None:
             raise CnnkitError("This recipe needs a validation split, and the data is too small.")
         size = stage.batch_size_for(len(data.train))
+        steps = -(-len(data.train) // size)
+        with strategy.scope(), seeded(seed + number):
+            view = methods.view_for(model, stage)
+            optimizer, schedule = optimizers.for_stage(stage, steps)
+            view.prepare(stage, optimizer, steps)
         # Each stage has its own seed, or it would repeat the epochs of the one before.
         train = _dataset(model, stage, data.train, size, seed + (number - 1 << 32))
-        validation = data.validation and _dataset(
-            model, stage, data.validation, max(size, 32), seed
-        )
-        with strategy.scope():
-            view, loss = _view(model, stage)
-            optimizer, schedule = optimizers.for_stage(stage, -(-len(data.train) // size))
-            view.compile(optimizer, loss, weighted_metrics=[_Accuracy("accuracy")])
+        validation = None
+        if data.validation and view.supervised:
+            validation = _dataset(model, stage, data.validation, max(size, 32), seed)
         distribution.separate_random_streams(view)
         # A head's epochs are quicker than saving the network under it.
         keeper = KeepBest(best, save if stage.train_from is None else lambda: None)

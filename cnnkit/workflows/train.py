@@ -1,7 +1,7 @@
 """From data to a trained model and its run folder."""
 
+import math
 import os
-import random
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.plots import report
 from cnnkit.spec import Recipe
-from cnnkit.training import distribution, evaluation, recipes, trainer
+from cnnkit.training import distribution, evaluation, methods, recipes, trainer
 from cnnkit.training.adaptation import adapt
 from cnnkit.training.runs import Run
 
@@ -31,14 +31,9 @@ def _note_skipped(data: Data) -> None:
 
 
 def _build(name: str, data: Data, recipe: Recipe, weights: Any, seed: int) -> Model:
-    # Keras seeds its layers from Python's generator, which goes back to the caller as it was.
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        arguments = recipe.build if weights is None else {"weights": weights}
+    arguments = recipe.build if weights is None else {"weights": weights}
+    with trainer.seeded(seed):
         model = models.build(name, data.class_names, **arguments)
-    finally:
-        random.setstate(state)
     if recipe.scaling and weights is None:
         adapt(model, data.train, recipe.scaling)
     return model
@@ -75,9 +70,8 @@ def _finish(model: Model, data: Data, outcome: trainer.Outcome, run: Run) -> Non
 def _attach_history(model: Model, rows: list[dict[str, float]]) -> None:
     model.history = keras.callbacks.History()
     model.history.epoch = list(range(len(rows)))
-    for row in rows:
-        for name in row.keys() - {"epoch", "stage"}:
-            model.history.history.setdefault(name, []).append(row[name])
+    names = dict.fromkeys(name for row in rows for name in row if name not in ("epoch", "stage"))
+    model.history.history = {name: [row.get(name, math.nan) for row in rows] for name in names}
 
 
 def train(
@@ -91,6 +85,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     verbose: bool = True,
+    validation_fraction: float | None = None,
 ) -> Model:
     """Train by a recipe, and return the model with its best weights on the validation split.
 
@@ -102,6 +97,7 @@ def train(
         weights: With a name: trained weights to start from, as the builder takes them.
         out: A run folder. The same call continues an interrupted run, and returns a finished one.
         overwrite: Whether to start afresh in a folder that holds a run.
+        validation_fraction: Passed to `cnnkit.data.load`, if `data` is not loaded yet.
 
     >>> model = cnnkit.train("lenet5", "digits", epochs=2, verbose=False)
     >>> model.history.history["val_accuracy"][-1] > 0.9
@@ -119,13 +115,14 @@ def train(
     if not 0 <= seed < 1 << 31:
         raise CnnkitError(f"`seed` must be from 0 to {(1 << 31) - 1}; got {seed}.")
     if not isinstance(data, Data):
-        data = load(data, prepare_for=image)
+        data = load(data, validation_fraction, prepare_for=image)
     if verbose:
         _note_skipped(data)
     if isinstance(model, str):
         with strategy.scope():
             model = _build(model, data, plan, weights, seed)
-    _take_class_names(model, data)
+    if out is not None or any(methods.of(stage).supervised for stage in plan.stages):
+        _take_class_names(model, data)
 
     run, chief = (
         None if out is None else Run(Path(out).expanduser()),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cnnkit.data.layouts import arrays, cifar, folders, idx, lists, tfds
+from cnnkit.data.layouts import arrays, cifar, folders, idx, lists, tfds, usps
 from cnnkit.data.layouts.found import Found
 from cnnkit.errors import CnnkitError, MissingPathError
 
@@ -14,13 +14,14 @@ DIGITS = Path(__file__).parents[1] / "digits"
 _READERS: tuple[Callable[[Path], Found | None], ...] = (
     idx.read,
     cifar.read,
+    usps.read,
     arrays.read,
     lists.read,
     folders.read,
 )
 _CHOICES = (
     "Give `digits`, `tfds:NAME`, a folder with a subfolder for each class, a CSV or TSV list of "
-    "paths and labels, a folder of idx or CIFAR files, or a .npz file."
+    "paths and labels, a folder of idx, CIFAR or USPS files, or a .npz file."
 )
 
 

@@ -1,10 +1,13 @@
 """The idx files of MNIST and its relatives, plain or gzipped."""
 
 import gzip
+import io
 import math
 import re
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +21,15 @@ _NAME = re.compile(r"(?:.*[-_])?([a-z0-9]+)[-_](images|labels)[-_.]idx\d[-_]ubyt
 _UNSIGNED_BYTES = b"\0\0\x08"
 
 
-def read_array(path: Path) -> np.ndarray:
-    # Browsers unpack a download and may keep its name, so the content decides.
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file, gzipped or not. Browsers unpack a download and may keep its name."""
     with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+
+
+def read_array(path: Path) -> np.ndarray:
+    with opened(path) as file:
         try:
             kind, rank = struct.unpack("3sB", file.read(4))
             if kind != _UNSIGNED_BYTES or not 1 <= rank <= 4:
