@@ -152,8 +152,7 @@ class Stage:
     Attributes:
         learning_rate: One rate, or one for each epoch.
         method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
-            `contrastive_divergence` for a sigmoid layer; or the Neocognitron's
-            `self_organisation` and `competition`.
+            or `contrastive_divergence`, for a sigmoid layer.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
         optimizer: `adam`, or `momentum` for the update rule of the AlexNet paper.
         schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the

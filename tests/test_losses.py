@@ -12,7 +12,7 @@ def test_mse_is_the_true_classs_distance():
 
 def test_map_adds_the_penalty_term():
     penalties = np.log(np.exp(-3.0) + np.exp(-DISTANCES.astype(float)).sum(1))
-    expected = np.mean([1, 250] + penalties)
+    expected = np.mean(np.array([1, 250]) + penalties)
     assert float(losses.RBFMaximumAPosteriori(j=3)(LABELS, DISTANCES)) == pytest.approx(expected)
     loss = losses.RBFMaximumAPosteriori(j=3, from_scores=True)
     reloaded = type(loss).from_config(loss.get_config())

@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import mean
 
 import cnnkit
-from apps.reproduce import five_digits
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,7 @@ ROWS = {
     "lecun89": Row("lecun89", "fast", "usps", 3, "5.0%"),
     "lecun89-paper": Row("lecun89", "paper", "usps", 3, "5.0%"),
     "dbn": Row("dbn", "fast", "mnist", 1, "1.25%"),
-    "neocognitron": Row("neocognitron", "fast", "mnist", 1, "none"),
 }
-FIVE_DIGITS = "neocognitron-1980"
 
 
 def reproduce(name: str, data: Path, seeds: list[int] | None, out: Path) -> None:
@@ -52,7 +49,7 @@ def reproduce(name: str, data: Path, seeds: list[int] | None, out: Path) -> None
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("row", choices=[*ROWS, FIVE_DIGITS])
+    parser.add_argument("row", choices=ROWS)
     parser.add_argument(
         "--data",
         type=Path,
@@ -62,13 +59,6 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--out", type=Path, default=Path("runs"))
     given = parser.parse_args(arguments)
-    if given.row == FIVE_DIGITS:
-        for seed in given.seeds or range(5):
-            found = five_digits.winners(seed)
-            verdict = "each" if five_digits.each_has_its_own_cell(found) else "not every"
-            cells = [sorted(set(row)) for row in found.tolist()]
-            print(f"Seed {seed}: {verdict} digit fires its own C3 cell at all nine places: {cells}")
-        return
     try:
         reproduce(given.row, given.data, given.seeds, given.out)
     except cnnkit.CnnkitError as error:

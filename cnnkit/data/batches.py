@@ -12,7 +12,7 @@ from cnnkit.data.split import Split
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs.image import to_input
 from cnnkit.models.model import spec_of
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.spec import ImageInput
 
 # From examples' places in their split and a row of uniform numbers for each, to their inputs.
 Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.image import to_input
+from cnnkit.layers import Scaling
 from cnnkit.models.model import Model, spec_of
 from cnnkit.ops import placement
 from cnnkit.spec import Classes
@@ -52,7 +53,13 @@ def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.
     """Return `answer_canvases` as one graph for batches of any size."""
     if ten_crop:
         check_ten_crop(model)
-    return for_inference(lambda canvases: answer_canvases(model, canvases, ten_crop))
+    # Kept with the model, since tracing takes far longer than answering, and holds memory.
+    graphs = vars(model).setdefault("_canvas_graphs", {})
+    scaling = [layer.values() for layer in model.layers if isinstance(layer, Scaling)]
+    key = repr((ten_crop, model.spec, scaling))
+    if key not in graphs:
+        graphs[key] = for_inference(lambda canvases: answer_canvases(model, canvases, ten_crop))
+    return graphs[key]
 
 
 def for_inference(function: Callable[[Any], tf.Tensor]) -> Callable[[Any], tf.Tensor]:

@@ -4,9 +4,6 @@ from cnnkit.layers.conv2d import Conv2D
 from cnnkit.layers.dense import Dense
 from cnnkit.layers.local_response_normalization import LocalResponseNormalization
 from cnnkit.layers.max_pooling2d import MaxPooling2D
-from cnnkit.layers.c_cells import CCells
-from cnnkit.layers.s_cells import SCells
-from cnnkit.layers.competitive_output import CompetitiveOutput
 from cnnkit.layers.padding import Padding
 from cnnkit.layers.rbf_output import RBFOutput
 from cnnkit.layers.scaling import Scaling
@@ -17,9 +14,6 @@ __all__ = [
     "Dense",
     "LocalResponseNormalization",
     "MaxPooling2D",
-    "CCells",
-    "SCells",
-    "CompetitiveOutput",
     "Padding",
     "RBFOutput",
     "Scaling",

@@ -12,7 +12,6 @@ from cnnkit.models.alexnet import alexnet
 from cnnkit.models.dbn import dbn
 from cnnkit.models.early_lenets import lenet1, lenet4
 from cnnkit.models.lecun89 import lecun89
-from cnnkit.models.neocognitron import neocognitron
 from cnnkit.models.lenet5 import lenet5
 from cnnkit.models.registry import build, info, names
 from cnnkit.models.storage import load
@@ -21,12 +20,11 @@ from cnnkit.models.vgg import vgg11, vgg13, vgg16, vgg19
 __all__ = [
     "alexnet",
     "build",
-    "info",
     "dbn",
+    "info",
+    "lecun89",
     "lenet1",
     "lenet4",
-    "lecun89",
-    "neocognitron",
     "lenet5",
     "load",
     "names",

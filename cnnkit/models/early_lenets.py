@@ -6,7 +6,6 @@ import keras
 
 from cnnkit.activations import scaled_tanh
 from cnnkit.layers import Conv2D, Dense, Scaling, Subsampling
-
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.lenet5 import LENET5, ROOT_FAN_IN, paper_recipe
 from cnnkit.models.model import Model

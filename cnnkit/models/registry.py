@@ -7,16 +7,14 @@ from cnnkit.models import vgg
 from cnnkit.models.alexnet import ALEXNET
 from cnnkit.models.dbn import DBN
 from cnnkit.models.early_lenets import LENET1, LENET4
-from cnnkit.models.lecun89 import LECUN89
-from cnnkit.models.neocognitron import NEOCOGNITRON
 from cnnkit.models.family import Family
+from cnnkit.models.lecun89 import LECUN89
 from cnnkit.models.lenet5 import LENET5
 from cnnkit.models.model import Model
 
 _FAMILIES = {
     family.name: family
     for family in (
-        NEOCOGNITRON,
         LECUN89,
         LENET1,
         LENET4,

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from cnnkit import losses, progress
+from cnnkit import progress
 from cnnkit.data import Data, Split, batches, store
-from cnnkit.errors import CnnkitError, choose
+from cnnkit.errors import CnnkitError
 from cnnkit.inputs.image import to_input
 from cnnkit.inputs.views import for_inference
 from cnnkit.models import storage

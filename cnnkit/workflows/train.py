@@ -16,7 +16,7 @@ from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.plots import report
 from cnnkit.spec import Recipe
-from cnnkit.training import distribution, evaluation, methods, recipes, trainer
+from cnnkit.training import distribution, evaluation, recipes, trainer
 from cnnkit.training.adaptation import adapt
 from cnnkit.training.runs import Run
 
@@ -121,8 +121,7 @@ def train(
     if isinstance(model, str):
         with strategy.scope():
             model = _build(model, data, plan, weights, seed)
-    if out is not None or any(methods.of(stage).supervised for stage in plan.stages):
-        _take_class_names(model, data)
+    _take_class_names(model, data)
 
     run, chief = (
         None if out is None else Run(Path(out).expanduser()),

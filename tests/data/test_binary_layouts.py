@@ -46,7 +46,7 @@ def test_idx_plain_gzipped_and_misnamed():
     Path("train-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(IMAGES)))
     Path("train-labels.idx1-ubyte").write_bytes(idx(LABELS))
     Path("t10k-images-idx3-ubyte.gz").write_bytes(idx(IMAGES))
-    with pytest.raises(CnnkitError, match="t10k-images.*labels"):
+    with pytest.raises(CnnkitError, match=r"t10k-images.*labels"):
         load(".")
     Path("t10k-labels-idx1-ubyte").write_bytes(idx(LABELS))
     data = load(".", validation_fraction=0)
@@ -101,6 +101,21 @@ def test_cifar(batch, names, coarse):
         Path(batch).write_bytes(damaged)
         with pytest.raises(CnnkitError, match=batch):
             load(".")
+
+
+def test_usps_text():
+    images = pixels(2, 16, 16, 1)
+    lines = [
+        " ".join(f"{v:.4f}" for v in (i + 5, *(x.ravel() / 127.5 - 1)))
+        for i, x in enumerate(images)
+    ]
+    Path("zip.train.gz").write_bytes(gzip.compress(" \r\n\r\n".join(lines).encode("utf-8-sig")))
+    found, labels = contents(load(".").train)
+    assert (found == images).all()
+    assert labels == ["5", "6"]
+    Path("zip.test").write_text(f"{lines[0]}\n{lines[1][:-20]}")
+    with pytest.raises(CnnkitError, match=r"zip.test, line 2"):
+        load(".")
 
 
 def test_npz_and_arrays():

@@ -59,6 +59,6 @@ def test_nan_brings_back_the_last_good_epoch():
     model.compile("sgd", jit_compile=False)
     model.fit(x, np.arange(4) % 2, callbacks=[Resume("backup")], verbose=0)
     good = model.get_weights()[0]
-    with pytest.raises(CnnkitError, match="NaN.*epoch 2"):
+    with pytest.raises(CnnkitError, match=r"NaN.*epoch 2"):
         model.fit(x * np.nan, np.arange(4) % 2, epochs=3, callbacks=[Resume("backup")], verbose=0)
     assert (model.get_weights()[0] == good).all()

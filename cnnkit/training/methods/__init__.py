@@ -4,28 +4,20 @@ from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model
 from cnnkit.spec import Stage
 from cnnkit.training.methods.backpropagation import Backpropagation
-from cnnkit.training.methods.competition import Competition
 from cnnkit.training.methods.levenberg_marquardt import LevenbergMarquardt
 from cnnkit.training.methods.rbm import ContrastiveDivergence
-from cnnkit.training.methods.self_organisation import SelfOrganisation
 from cnnkit.training.methods.view import View, layer_named
 
 _METHODS: dict[str, type[View]] = {
     "backpropagation": Backpropagation,
     "levenberg_marquardt": LevenbergMarquardt,
     "contrastive_divergence": ContrastiveDivergence,
-    "self_organisation": SelfOrganisation,
-    "competition": Competition,
 }
-
-
-def of(stage: Stage) -> type[View]:
-    return choose("method", stage.method, _METHODS)
 
 
 def view_for(model: Model, stage: Stage) -> View:
     """Return the part of a model that a stage trains, sharing the model's weights."""
-    kind = of(stage)
+    kind = choose("method", stage.method, _METHODS)
     if kind is not Backpropagation and model.distribute_strategy.num_replicas_in_sync > 1:
         raise CnnkitError(f"The method {stage.method!r} runs on one device. Make only one visible.")
     has_scores = any(layer.name == "scores" for layer in model.layers)
