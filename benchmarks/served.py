@@ -38,7 +38,8 @@ def main() -> None:
                 seconds=2,
             )
             print(
-                f"| {name} | {batch} | {1e3 * mine:.2f} | {1e3 * theirs:.2f} | {theirs / mine:.2f}x |",
+                f"| {name} | {batch} | {1e3 * mine:.2f} | {1e3 * theirs:.2f} |",
+                f"{theirs / mine:.2f}x |",
                 flush=True,
             )
 

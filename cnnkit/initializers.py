@@ -40,7 +40,7 @@ class Identity(initializers.Initializer):
 
     def __call__(self, shape: Sequence[int], dtype: str | None = None) -> Any:
         kernel = np.zeros(shape)
-        kernel[tuple((size - 1) // 2 for size in shape[:-2])] = np.eye(*shape[-2:])
+        kernel[tuple((size - 1) // 2 for size in shape[:-2])] = np.eye(shape[-2], shape[-1])
         return ops.convert_to_tensor(kernel, dtype or keras.config.floatx())
 
 

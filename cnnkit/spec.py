@@ -137,7 +137,7 @@ class Spec:
             )
 
         def part(stored: Mapping[str, Any]) -> Any:
-            values = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+            values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
             return _KINDS[str(values.pop("kind"))](**values)
 
         return cls(

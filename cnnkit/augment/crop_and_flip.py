@@ -91,4 +91,5 @@ class RandomFlip(Augmentation):
     def apply(self, images: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return tf.where(noise[:, :, None, None] < 0.5, tf.reverse(images, [2]), images)
 
-    apply_to_masks = apply
+    def apply_to_masks(self, masks: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        return self.apply(masks, noise)

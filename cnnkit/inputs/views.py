@@ -54,7 +54,7 @@ def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.
     if ten_crop:
         check_ten_crop(model)
     # Kept with the model, since tracing takes far longer than answering, and holds memory.
-    graphs = vars(model).setdefault("_canvas_graphs", {})
+    graphs = model.__dict__.setdefault("_canvas_graphs", {})
     scaling = [layer.values() for layer in model.layers if isinstance(layer, Scaling)]
     key = repr((ten_crop, model.spec, scaling))
     if key not in graphs:

@@ -33,7 +33,7 @@ def alexnet(
     """
     plain = {"activation": "relu", "kernel_initializer": kernel_initializer}
     biased = {**plain, "bias_initializer": keras.initializers.Constant(initial_bias)}
-    padded = {"padding": "same", "devices": towers}
+    padded: dict[str, Any] = {"padding": "same", "devices": towers}
 
     def body(x: Any) -> Any:
         x = Scaling(centre=120, spread=64, name="scaling")(x)

@@ -26,6 +26,8 @@ class Model(keras.Model):
     (32, 32, 1)
     """
 
+    jit_compile: bool
+
     # Keras rebuilds a functional subclass from its file only if the signature is exactly this.
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         spec = kwargs.pop("spec", None)
@@ -81,7 +83,7 @@ class Model(keras.Model):
 
     def make_train_function(self, force: bool = False) -> None:
         # Only training gains from XLA, so Keras's one switch for all three steps is set briefly.
-        chosen = self.jit_compile
+        chosen: bool = self.jit_compile
         self.jit_compile = chosen or self._compiles_training
         try:
             super().make_train_function(force)

@@ -127,7 +127,7 @@ def convolve(
     if bias is not None:
         values += tf.tile(bias, [tall * wide])[:, None]
 
-    index = np.arange(tall * wide * filters * down * across)
+    index: np.ndarray = np.arange(tall * wide * filters * down * across)
     values = tf.reshape(activation(values), (index.size, -1))
     index = index.reshape(down, tall, wide, filters, across).transpose(0, 1, 4, 2, 3)
     index = index.reshape(down * tall, across * wide, filters)

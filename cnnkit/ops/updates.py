@@ -19,7 +19,7 @@ def is_stock(part: Any) -> bool:
 
 @contextmanager
 def fused(optimizer: Any) -> Iterator[None]:
-    """Within this block, have XLA compile `update_step`, which is otherwise up to a dozen passes."""
+    """In this block, have XLA compile `update_step`, which is otherwise up to a dozen passes."""
     if tf.executing_eagerly() or placement.in_xla() or not is_stock(optimizer):
         yield
         return

@@ -61,7 +61,7 @@ def confusion_matrix(evaluation: Evaluation) -> "Figure":
             colour = "white" if shares[shown[row], shown[column]] > 0.6 else "black"
             axes.text(column, row, str(count), ha="center", va="center", color=colour, size=7)
     # A name with dollar signs would otherwise be read as a formula.
-    slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
     axes.set_xticks(range(len(shown)), names, parse_math=False, **slant)
     axes.set_yticks(range(len(shown)), names, parse_math=False)
     axes.set(xlabel="predicted class", ylabel="true class")

@@ -125,7 +125,7 @@ def _answer(manager: Manager, method: str, path: str, body: bytes) -> dict[str, 
     if match["name"] is None:
         raise RequestError("Missing model name in request.")
     name, label = unquote(match["name"]), match["label"] and unquote(match["label"])
-    number = match["version"] and int(match["version"][:30])
+    number = int(match["version"][:30]) if match["version"] else None
     if number is not None and number >= 1 << 63:
         raise RequestError(f"Failed to convert version: {match['version']} to numeric.")
     versions = manager.models.get(name)

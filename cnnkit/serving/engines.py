@@ -153,7 +153,7 @@ def serve(
         engine: "docker" is TF Serving's official image, on loopback. "native" is its binary from
             PATH, which listens on every interface. "embedded" is cnnkit's own, on loopback.
             "auto" is Docker if an engine answers, and otherwise embedded.
-        batching: Lets TF Serving merge requests. One bad file then fails all that it is merged with.
+        batching: Lets TF Serving merge requests. One bad file then fails all merged with it.
 
     >>> _ = cnnkit.export(cnnkit.models.lenet5(), "repository/digits")
     >>> with cnnkit.serving.serve("repository", port=0, engine="embedded") as server:

@@ -103,6 +103,7 @@ def train(
     >>> model.history.history["val_accuracy"][-1] > 0.9
     True
     """
+    network: str | None
     if isinstance(model, str):
         strategy = distribution.strategy()
         image, network, pretrained = models.info(model).input, model, weights is not None

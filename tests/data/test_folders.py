@@ -103,7 +103,8 @@ FORMS = {
     "title and gaps": "My pets\n\n" + CLEAN.replace("\n", ",\n,,\n"),
     "spaces": CLEAN.replace(",", " , "),
     "mixed case": CLEAN.replace("2.jpg,dog", "2.jpg,Dog"),
-    "more columns": 'id,Class,note,File Name\n1,dog,"a, b",img/0.jpg\n2,chèvre,,./img/1.jpg\n3,dog,,img/2.jpg',
+    "more columns": 'id,Class,note,File Name\n1,dog,"a, b",img/0.jpg\n'
+    "2,chèvre,,./img/1.jpg\n3,dog,,img/2.jpg",
 }
 
 

@@ -29,7 +29,8 @@ import cnnkit, keras, numpy
 warnings.simplefilter("error", UserWarning)
 model = keras.saving.load_model("model.keras")
 print(json.dumps([model.predict(numpy.load("test.npy"), verbose=0).tolist(),
-    model.spec.classes.names, int(model.optimizer.iterations), os.environ["TF_ENABLE_ONEDNN_OPTS"]]))
+    model.spec.classes.names, int(model.optimizer.iterations),
+    os.environ["TF_ENABLE_ONEDNN_OPTS"]]))
 """
     unset = {name: value for name, value in os.environ.items() if "ONEDNN" not in name}
     answers, names, steps, onednn = json.loads(python(code, env=unset))
@@ -38,7 +39,8 @@ print(json.dumps([model.predict(numpy.load("test.npy"), verbose=0).tolist(),
 
 
 def test_the_users_choice_of_onednn_stands():
-    code = f"import os, runpy; runpy.run_path({cnnkit.runtime.__file__!r}); print(os.environ['TF_ENABLE_ONEDNN_OPTS'])"
+    code = f"import os, runpy; runpy.run_path({cnnkit.runtime.__file__!r})"
+    code += "; print(os.environ['TF_ENABLE_ONEDNN_OPTS'])"
     assert python(code, env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"}).strip() == "0"
 
 

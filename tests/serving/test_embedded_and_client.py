@@ -123,7 +123,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(200)
         self.end_headers()
         config = pathlib.Path(flags["--model_config_file"]).read_text()
-        self.wfile.write(json.dumps({"model_version_status": [{"state": "AVAILABLE"}], "config": config}).encode())
+        status = {"model_version_status": [{"state": "AVAILABLE"}], "config": config}
+        self.wfile.write(json.dumps(status).encode())
 http.server.HTTPServer(("127.0.0.1", int(flags["--rest_api_port"])), Handler).serve_forever()
 """
 

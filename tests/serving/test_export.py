@@ -149,7 +149,8 @@ def test_concurrent_exports_get_different_numbers_and_none_is_used_twice():
 def test_the_config_keeps_the_users_entries_and_any_name():
     Path("models").mkdir()
     Path("models/models.config").write_text(
-        '# Pinned.\nmodel_config_list { config { name: "old" base_path: "/models/old" model_version_policy { all {} } } }'
+        '# Pinned.\nmodel_config_list { config { name: "old" '
+        'base_path: "/models/old" model_version_policy { all {} } } }'
     )
     cnnkit.export(tiny_classifier(2), name := 'models/"猫" }')
     old, new = repository.read_config(Path("models")).model_config_list.config

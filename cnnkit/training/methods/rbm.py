@@ -42,8 +42,9 @@ class ContrastiveDivergence(View):
         return [self.layers[-1].kernel, self.layers[-1].bias, self._visible_bias]
 
     def _update(self, visible: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
-        kernel, *biases = weights = self._learned()
-        steps, dream = statistics(visible, kernel.value, *(b.value for b in biases), uniform)
+        weights = self._learned()
+        kernel, hidden_bias, visible_bias = (weight.value for weight in weights)
+        steps, dream = statistics(visible, kernel, hidden_bias, visible_bias, uniform)
         steps[0] -= self.stage.weight_decay * kernel
         gentle = self.optimizer.iterations < _GENTLE_EPOCHS * self.steps_per_epoch
         momentum = tf.where(gentle, 0.5, 0.9)
