@@ -56,7 +56,8 @@ def signatures(model: Model, ten_crop: bool) -> dict[str, Signature]:
             lambda data: bytes_to_canvas(data, image),
             encoded,
             fn_output_signature=tf.TensorSpec(image.canvas, tf.uint8),
-            parallel_iterations=4,  # Each may hold a full-size photo in memory.
+            # Each may hold a full-size photo in memory.
+            parallel_iterations=1 if tf.executing_eagerly() else 4,
         )
         return _outputs(spec, views.answer_canvases(model, canvases, ten_crop))
 
