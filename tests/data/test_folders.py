@@ -102,7 +102,7 @@ FORMS = {
     "own headings": CLEAN.replace("path,label", "Bild,Tier"),
     "title and gaps": "My pets\n\n" + CLEAN.replace("\n", ",\n,,\n"),
     "spaces": CLEAN.replace(",", " , "),
-    "mixed case": CLEAN.replace("2.jpg,dog", "2.jpg,Dog"),
+    "mixed case": CLEAN.replace("2.jpg,dog", "2.jpg,Dog."),
     "more columns": 'id,Class,note,File Name\n1,dog,"a, b",img/0.jpg\n'
     "2,chèvre,,./img/1.jpg\n3,dog,,img/2.jpg",
 }
@@ -124,6 +124,8 @@ def test_lists_as_people_save_them(text, given):
     [
         (CLEAN.encode("cp1252"), "line 3.*UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"path,label\nimg/0.jpg,", "no row with both"),
+        (b"path,label\nimg/0.jpg,dog\0", "line 2.*control"),
         (b"a,b,c\n1,2,3", "`path` and `label`"),
         (CLEAN.replace("chèvre", "goat, small").encode(), "line 3"),
         (CLEAN.replace("chèvre", '"goat').encode(), "line"),

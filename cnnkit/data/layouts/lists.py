@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +110,8 @@ def _read_list(path: Path, skipped: list[Skipped], guess: bool = True) -> list[E
         if not (name and label):
             missing = "label" if name else "path"
             skipped.append(Skipped(name or path.name, f"line {line} has no {missing}"))
+        elif re.search(r"[\x00-\x08\x0e-\x1f]", label):
+            raise CnnkitError(f"{path}, line {line}: the label {label!r} has a control character.")
         elif split_column is not None and split is None:
             raise CnnkitError(
                 f"{path}, line {line}: the split is {cells[split_column]!r}. "
@@ -116,12 +119,19 @@ def _read_list(path: Path, skipped: list[Skipped], guess: bool = True) -> list[E
             )
         else:
             listed.append(Entry(_file_name(name), class_name(" ".join(label.split())), split))
+    if not listed:
+        raise NotAList(f"{path} has no row with both a path and a label.")
     return listed
 
 
 def _commonest_spellings(labels: list[str]) -> dict[str, str]:
-    """Take "Dog" and "dog" for one class. Single letters keep their case, which is their class."""
-    keys = {label: label.casefold() if len(label) > 1 else label for label in labels}
+    """Take "Dog." and "dog" for one class. Single letters keep their case, which is their class."""
+    keys = {
+        label: unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(label) > 1
+        else label
+        for label in set(labels)
+    }
     commonest: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
         commonest.setdefault(keys[label], label)
