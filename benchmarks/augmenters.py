@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from benchmarks.works import Pass, Work
 from cnnkit.augment import PCAColor, RandomCrop, RandomFlip
+from cnnkit.ops.datasets import without_autotuning
 
 # The crop's side: the stored side, and the padding.
 _SIZES = {227: (256, 0), 32: (32, 4)}
@@ -49,7 +50,8 @@ def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
             dataset = examples.batch(work.batch, True).map(by_layers, tf.data.AUTOTUNE)
         else:
             dataset = examples.map(by_example, tf.data.AUTOTUNE).batch(work.batch, True)
-        dataset = dataset.prefetch(tf.data.AUTOTUNE)
+        # In passes this short, the wait for the autotuner to close would count against them.
+        dataset = without_autotuning(dataset.prefetch(2))
 
     def run(steps: int = work.steps) -> dict[str, float]:
         return {"images": sum(len(y) for _, y in dataset.take(steps))}

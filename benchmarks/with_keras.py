@@ -75,6 +75,12 @@ def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
         batches = tf.data.Dataset.from_tensor_slices(
             (pixels.reshape(*shape, *pixels.shape[1:]), labels.reshape(shape))
         )
+        if contender == "keras":
+            # cnnkit does this itself. In passes this short, the wait for the autotuner to close
+            # would count against Keras far more than it does in a long epoch.
+            options = tf.data.Options()
+            options.autotune.enabled = False
+            batches = batches.with_options(options)
 
     def run(steps: int = work.steps) -> dict[str, float]:
         if work.kind == "train":

@@ -12,6 +12,7 @@ from cnnkit.data.split import Split
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs.image import to_input
 from cnnkit.models.model import spec_of
+from cnnkit.ops.datasets import without_autotuning
 from cnnkit.spec import ImageInput
 
 # From examples' places in their split and a row of uniform numbers for each, to their inputs.
@@ -104,6 +105,7 @@ def epochs_of(
         steps *= len(replicas)
     dataset = batches.map(whole if replicas is None else share, num_parallel_calls=2)
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    dataset = without_autotuning(dataset)
     dataset.epoch = epoch
     return dataset
 

@@ -98,7 +98,7 @@ LENET5 = Family(
             build=ROOT_FAN_IN,
             stages=(
                 Stage(
-                    epochs=15,
+                    epochs=24,
                     batch_size=128,
                     learning_rate=4e-3,
                     augment={"affine": {}},

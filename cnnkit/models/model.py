@@ -9,7 +9,7 @@ import numpy as np
 
 from cnnkit.errors import CnnkitError
 from cnnkit.models import execution
-from cnnkit.ops import framing, placement, updates
+from cnnkit.ops import datasets, framing, placement, updates
 from cnnkit.spec import Classes, Spec
 
 _SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
@@ -135,6 +135,9 @@ class Model(keras.Model):
             if self._groups_steps and not counted and not execution.watch_each_batch(callbacks):
                 self.steps_per_execution = execution.STEPS_AT_ONCE
                 stack.callback(setattr, self, "steps_per_execution", 1)
+            if self._alone_on_cpu():
+                for name in given.keys() & {"x", "validation_data"}:
+                    given[name] = datasets.without_autotuning(given[name])
             return super().fit(**given)
 
     def get_config(self) -> dict[str, Any]:
