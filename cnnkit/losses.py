@@ -75,3 +75,26 @@ class RBFMaximumAPosteriori(RBFMeanSquaredError):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "j": self.j}
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class SoftenedCrossEntropy(keras.losses.Loss):
+    """Cross-entropy on scores divided by `temperature`, with `smoothing` of each label spread out.
+
+    >>> loss = cnnkit.losses.SoftenedCrossEntropy(temperature=2.0, smoothing=0.5)
+    >>> round(float(loss(np.array([0]), np.array([[2 * np.log(3), 0.0]]))), 4)
+    0.5623
+    """
+
+    def __init__(self, temperature: float = 1.0, smoothing: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.temperature, self.smoothing = temperature, smoothing
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return keras.losses.categorical_crossentropy(
+            _one_hot(y_true, y_pred), y_pred / self.temperature, True, self.smoothing
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"temperature": self.temperature, "smoothing": self.smoothing}
+        return {**super().get_config(), **settings}

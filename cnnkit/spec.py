@@ -116,6 +116,7 @@ class Spec:
     output: Classes | Vector
     network: str | None = None
     pretrained: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def classes(self) -> Classes:
@@ -154,7 +155,13 @@ class Stage:
         method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
             or `contrastive_divergence`, for a sigmoid layer.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
-        optimizer: `adam`, or `momentum` for the update rule of the AlexNet paper.
+        optimizer: `adam`, `muon`, `adadelta`, `nesterov`, or `momentum` for the update rule of the
+            AlexNet paper.
+        rate_factors: With `momentum`: factors on the rate, by a layer's or a weight's name.
+        l1: Adds this times the sum of the kernels' absolute values to the loss.
+        l2: Adds this times the sum of the kernels' squares to the loss.
+        temperature: Divides the scores before cross-entropy, so that they must differ by more.
+        smoothing: The share of each label that cross-entropy spreads over all classes.
         schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
             validation error stalls) or `constant`.
         loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
@@ -179,6 +186,11 @@ class Stage:
     train_to: str | None = None
     least_steps: int = 1
     reshuffle: bool = True
+    rate_factors: Mapping[str, float] = field(default_factory=dict)
+    l1: float = 0.0
+    l2: float = 0.0
+    temperature: float = 1.0
+    smoothing: float = 0.0
 
     def batch_size_for(self, examples: int) -> int:
         return min(self.batch_size, max(8, -(-examples // self.least_steps)))

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation, sizes
-from cnnkit.augment.moments import pixel_moments
 from cnnkit.errors import CnnkitError
+from cnnkit.statistics import moments
 
 
 class PCAColor(Augmentation):
@@ -47,7 +47,7 @@ class PCAColor(Augmentation):
         if hasattr(images, "pixels"):
             images = images.pixels()
         batches = (item[0] if isinstance(item, tuple) else item for item in images)
-        covariance = pixel_moments(batches).covariance
+        covariance = moments(batches).covariance
         if len(covariance) not in (1, 3):
             raise CnnkitError(f"PCAColor needs RGB images; got {len(covariance)} channels.")
         values, vectors = np.linalg.eigh(np.broadcast_to(covariance, (3, 3)))

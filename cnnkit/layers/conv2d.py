@@ -8,12 +8,13 @@ from keras import ops
 
 from cnnkit import initializers
 from cnnkit.errors import CnnkitError
+from cnnkit.layers.wide import WidePadding
 from cnnkit.ops import convolution
 from cnnkit.ops.geometry import Geometry
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class Conv2D(keras.layers.Conv2D):
+class Conv2D(WidePadding, keras.layers.Conv2D):
     """Keras's `Conv2D` with connection tables, groups that TF Serving runs, and faster algorithms.
 
     Args:
@@ -24,8 +25,9 @@ class Conv2D(keras.layers.Conv2D):
         devices: Devices that each compute an equal share of the filters. This belongs to the
             machine and is not saved with the model.
 
-    The other arguments are Keras's. `kernel_initializer` also takes the names of
-    `cnnkit.initializers`, and is given each unit's true fans.
+    The other arguments are Keras's. `padding` also takes "narrow" and "wide", as for `Conv1D`.
+    `kernel_initializer` also takes the names of `cnnkit.initializers`, and is given each unit's
+    true fans.
 
     >>> layer = cnnkit.layers.Conv2D(2, 5, connections=[[0], [0, 2]])
     >>> layer(np.zeros((1, 14, 14, 3))).shape, layer.count_params()
@@ -116,6 +118,7 @@ class Conv2D(keras.layers.Conv2D):
         return Geometry(self.strides, self.padding, self.dilation_rate)
 
     def call(self, inputs: Any) -> Any:
+        inputs = self.widened(inputs)
         bias = ops.cast(self.bias, self.compute_dtype) if self.use_bias else None
         kernel, channels_last = self.full_kernel(), self.data_format == "channels_last"
         if channels_last and not self.bias_per_unit:

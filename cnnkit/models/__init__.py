@@ -11,16 +11,20 @@ kernel_initializer: A name from `cnnkit.initializers`, or any Keras initializer.
 from cnnkit.models.alexnet import alexnet
 from cnnkit.models.dbn import dbn
 from cnnkit.models.early_lenets import lenet1, lenet4
+from cnnkit.models.googlenet import googlenet
 from cnnkit.models.lecun89 import lecun89
 from cnnkit.models.lenet5 import lenet5
+from cnnkit.models.nin import nin
 from cnnkit.models.registry import build, info, names
 from cnnkit.models.storage import load
 from cnnkit.models.vgg import vgg11, vgg13, vgg16, vgg19
+from cnnkit.models.zfnet import zfnet
 
 __all__ = [
     "alexnet",
     "build",
     "dbn",
+    "googlenet",
     "info",
     "lecun89",
     "lenet1",
@@ -28,8 +32,10 @@ __all__ = [
     "lenet5",
     "load",
     "names",
+    "nin",
     "vgg11",
     "vgg13",
     "vgg16",
     "vgg19",
+    "zfnet",
 ]

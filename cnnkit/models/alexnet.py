@@ -11,6 +11,17 @@ from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
 from cnnkit.spec import Classes, ImageInput, Recipe, Stage
 
+GAUSSIAN = {"class_name": "RandomNormal", "config": {"stddev": 0.01}}
+
+
+def dense_top(x: Any, output: Classes, unit: dict[str, Any]) -> Any:
+    """Add the three dense layers, which ZFNet and VGG kept."""
+    x = Flatten(name="flatten")(x)
+    x = Dropout(0.5, name="drop6")(Dense(4096, name="fc6", **unit)(x))
+    x = Dropout(0.5, name="drop7")(Dense(4096, name="fc7", **unit)(x))
+    last = Dense(len(output.names), kernel_initializer=unit["kernel_initializer"], name="fc8")
+    return scores(last(x))
+
 
 def alexnet(
     classes: Any = 1000,
@@ -47,12 +58,7 @@ def alexnet(
         return MaxPooling2D(3, 2, name="pool5")(x)
 
     def top(x: Any, output: Classes) -> Any:
-        x = Flatten(name="flatten")(x)
-        x = Dropout(0.5, name="drop6")(Dense(4096, name="fc6", **biased)(x))
-        x = Dropout(0.5, name="drop7")(Dense(4096, name="fc7", **biased)(x))
-        return scores(
-            Dense(len(output.names), kernel_initializer=kernel_initializer, name="fc8")(x)
-        )
+        return dense_top(x, output, biased)
 
     return ALEXNET.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -85,10 +91,7 @@ ALEXNET = Family(
             ),
         ),
         "paper": Recipe(
-            build={
-                "kernel_initializer": {"class_name": "RandomNormal", "config": {"stddev": 0.01}},
-                "initial_bias": 1.0,
-            },
+            build={"kernel_initializer": GAUSSIAN, "initial_bias": 1.0},
             scaling="mean_subtraction",
             stages=(
                 Stage(

@@ -50,6 +50,7 @@ class Family:
         weights: Weights,
         include_top: bool,
         classifier_activation: str | None,
+        options: Mapping[str, Any] | None = None,
     ) -> Model:
         """Join a builder's layers into a model with its spec and weights."""
         if classifier_activation not in ("softmax", None):
@@ -73,7 +74,7 @@ class Family:
             ) from error
         if include_top and output.probabilities:
             x = keras.layers.Activation("softmax", dtype="float32", name="probabilities")(x)
-        spec = Spec(image, output if include_top else Vector(), self.name)
+        spec = Spec(image, output if include_top else Vector(), self.name, options=options or {})
         model = Model(pixels, x, name=self.name, spec=spec)
         if weights is not None:
             self._load(model, str(weights))

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from cnnkit.errors import CnnkitError
+from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import execution
 from cnnkit.ops import datasets, framing, placement, updates
 from cnnkit.spec import Classes, Spec
@@ -89,6 +90,24 @@ class Model(keras.Model):
             super().make_train_function(force)
         finally:
             self.jit_compile = chosen
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        """As in Keras, plus the weighted loss of each `AuxiliaryHead` that ran in training."""
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        ends_in_softmax = getattr(self.layers[-1], "activation", None) is keras.activations.softmax
+        for layer in self.layers:
+            if isinstance(layer, AuxiliaryHead) and (scores := layer.take_scores()) is not None:
+                scores = keras.ops.cast(scores, "float32")
+                answers = keras.activations.softmax(scores) if ends_in_softmax else scores
+                loss += layer.loss_weight * self._compile_loss(y, answers, sample_weight)
+        return loss
 
     def train_step(self, *args: Any) -> Any:
         with updates.fused(self.optimizer) if self._alone_on_cpu() else nullcontext():

@@ -8,9 +8,12 @@ from cnnkit.models.alexnet import ALEXNET
 from cnnkit.models.dbn import DBN
 from cnnkit.models.early_lenets import LENET1, LENET4
 from cnnkit.models.family import Family
+from cnnkit.models.googlenet import GOOGLENET
 from cnnkit.models.lecun89 import LECUN89
 from cnnkit.models.lenet5 import LENET5
 from cnnkit.models.model import Model
+from cnnkit.models.nin import NIN
+from cnnkit.models.zfnet import ZFNET
 
 _FAMILIES = {
     family.name: family
@@ -21,7 +24,10 @@ _FAMILIES = {
         LENET5,
         DBN,
         ALEXNET,
+        ZFNET,
+        NIN,
         *vgg.FAMILIES.values(),
+        GOOGLENET,
     )
 }
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from keras.layers import Dropout, Flatten
-
-from cnnkit.layers import Conv2D, Dense, MaxPooling2D, Scaling
+from cnnkit.layers import Conv2D, MaxPooling2D, Scaling
 from cnnkit.models import vgg_imagenet
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.alexnet import dense_top
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.spec import Classes, ImageInput, Recipe, Stage
 
@@ -46,11 +45,7 @@ def _builder(name: str) -> Callable[..., Model]:
             return x
 
         def top(x: Any, output: Classes) -> Any:
-            x = Flatten(name="flatten")(x)
-            x = Dropout(0.5, name="drop6")(Dense(4096, name="fc6", **unit)(x))
-            x = Dropout(0.5, name="drop7")(Dense(4096, name="fc7", **unit)(x))
-            last = Dense(len(output.names), kernel_initializer=kernel_initializer, name="fc8")
-            return scores(last(x))
+            return dense_top(x, output, unit)
 
         return FAMILIES[name].assemble(
             body, top, classes, input_shape, weights, include_top, classifier_activation

@@ -1,5 +1,6 @@
 """Pooling, channels last."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from keras import ops
@@ -30,3 +31,14 @@ def max_pool(x: Any, size: tuple[int, int], strides: tuple[int, int], padding: s
     if (held := planes.held_by(x)) and padding == "valid":
         return planes.pool(held, size, strides, "max")
     return ops.max_pool(x, size, strides, padding, "channels_last")
+
+
+def pooled_shape(shape: Sequence[Any], size: int, stride: int) -> tuple[Any, ...]:
+    batch, *sides, maps = shape
+    return (batch, *(side and max((side - size) // stride + 1, 0) for side in sides), maps)
+
+
+def windows(x: Any, size: int, stride: int) -> list[Any]:
+    """Return, for each place in a window row by row, the maps of what every window has there."""
+    spans = [slice(i, i - size + 1 or None, stride) for i in range(size)]
+    return [x[:, rows, columns] for rows in spans for columns in spans]

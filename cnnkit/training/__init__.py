@@ -1,7 +1,8 @@
-"""The trainer and its parts. `Resume`, `Momentum` and `strategy` also serve plain `fit`."""
+"""The trainer and its parts. Those listed here also serve plain `fit`."""
 
 from cnnkit.training.distribution import strategy
-from cnnkit.training.optimizers import Momentum
+from cnnkit.training.kernels import learn_kernels
+from cnnkit.training.optimizers import Momentum, Muon
 from cnnkit.training.resume import Resume
 
-__all__ = ["Momentum", "Resume", "strategy"]
+__all__ = ["Momentum", "Muon", "Resume", "learn_kernels", "strategy"]

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from cnnkit.augment.moments import pixel_moments
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.layers import Scaling
+from cnnkit.inputs.image import to_input
+from cnnkit.layers import Scaling, Whitening
 from cnnkit.models.model import spec_of
+from cnnkit.statistics import moments
 
 # Each gives the centre and the spread of every channel.
 _METHODS = {
@@ -22,6 +23,8 @@ _METHODS = {
 
 def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     """Fit the model's `Scaling` layer to a training split. The result is saved with the model.
+
+    A `Whitening` layer that follows it is fitted too.
 
     Args:
         method: For each channel, "z_score" is (x - mean) / deviation, "min_max" is
@@ -38,7 +41,10 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     layer = next((layer for layer in model.layers[:2] if isinstance(layer, Scaling)), None)
     if layer is None:
         raise CnnkitError(f"{model.name!r} has no `Scaling` layer. Describe it with `scaling=`.")
-    centre, spread = measure(pixel_moments(split.pixels(image)))
+    centre, spread = measure(moments(split.pixels(image)))
     layer.set_values(centre, np.where(spread > 1e-3, spread, 1), method == "unit_length")
+    for whitening in model.layers[2:3]:
+        if isinstance(whitening, Whitening):
+            whitening.adapt(layer(to_input(batch, image)) for batch in split.pixels(image))
     # Functions traced before now hold the old values as constants.
     model.train_function = model.test_function = model.predict_function = None

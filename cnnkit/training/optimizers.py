@@ -1,5 +1,7 @@
 """Optimizers and schedules, by the names that recipes use."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -16,6 +18,9 @@ class Momentum(keras.optimizers.SGD):
 
     Keras's own `weight_decay` acts outside the momentum, which makes it about ten times weaker.
 
+    Args:
+        rate_factors: Factors on the rate, by a layer's or a weight's name, such as {"bias": 2}.
+
     >>> weight = keras.Variable([1.0])
     >>> _ = cnnkit.training.Momentum(learning_rate=0.1, l2=0.5).apply([np.zeros(1)], [weight])
     >>> round(float(weight.numpy()[0]), 4)
@@ -23,17 +28,55 @@ class Momentum(keras.optimizers.SGD):
     """
 
     def __init__(
-        self, learning_rate: Any = 0.01, momentum: float = 0.9, l2: float = 5e-4, **kwargs: Any
+        self,
+        learning_rate: Any = 0.01,
+        momentum: float = 0.9,
+        l2: float = 5e-4,
+        rate_factors: Mapping[str, float] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, momentum, **kwargs)
-        self.l2 = l2
+        self.l2, self.rate_factors = l2, dict(rate_factors or {})
+
+    def build(self, variables: Any) -> None:
+        super().build(variables)
+        self._factors = [
+            math.prod(self.rate_factors.get(part, 1) for part in variable.path.split("/"))
+            for variable in variables
+        ]
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         gradient = ops.cast(gradient, variable.dtype)
-        super().update_step(ops.add(gradient, self.l2 * variable), variable, learning_rate)
+        rate = learning_rate * self._factors[self._get_variable_index(variable)]
+        super().update_step(ops.add(gradient, self.l2 * variable), variable, rate)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "l2": self.l2}
+        return {**super().get_config(), "l2": self.l2, "rate_factors": self.rate_factors}
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class Muon(keras.optimizers.Muon):
+    """Keras's Muon, extended to convolutions, whose kernels it would leave to Adam.
+
+    The largest dense layers do get Adam: making their steps orthogonal costs more than the rest.
+
+    >>> kernel = keras.Variable(np.zeros((1, 1, 16, 16), "float32"))
+    >>> gradient = np.diag(np.arange(1.0, 17)).reshape(1, 1, 16, 16)
+    >>> _ = cnnkit.training.Muon(1.0).apply([gradient], [kernel])
+    >>> steps = -np.diag(kernel.numpy()[0, 0])
+    >>> bool(steps.max() < 2 * steps.min())
+    True
+    """
+
+    def _should_use_adamw(self, variable: Any) -> bool:
+        side = min(math.prod(variable.shape[:-1]), variable.shape[-1])
+        return not 12 <= side <= 512 or "embedding" in variable.path
+
+    def _muon_update_step(self, gradient: Any, variable: Any, lr: Any, m: Any) -> None:
+        self.assign(m, self.momentum * m + gradient)
+        ahead = ops.reshape(gradient + self.momentum * m, (-1, variable.shape[-1]))
+        step = self.lr_adjust(lr * self.zeropower_via_newtonschulz5(ahead, self.ns_steps))
+        self.assign_sub(variable, ops.reshape(step, variable.shape))
 
 
 def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callbacks.Callback]]:
@@ -57,8 +100,12 @@ def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callb
         rate, callbacks = keras.optimizers.schedules.PiecewiseConstantDecay(last_steps, rates), []
     if stage.method != "backpropagation":
         return keras.optimizers.SGD(rate), callbacks
+    decay = stage.weight_decay
     optimizers = {
-        "adam": lambda: keras.optimizers.Adam(rate, weight_decay=stage.weight_decay or None),
-        "momentum": lambda: Momentum(rate, l2=stage.weight_decay),
+        "adam": lambda: keras.optimizers.Adam(rate, weight_decay=decay or None),
+        "muon": lambda: Muon(rate, weight_decay=decay, adam_weight_decay=None, momentum=0.9),
+        "adadelta": lambda: keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6),
+        "momentum": lambda: Momentum(rate, l2=decay, rate_factors=stage.rate_factors),
+        "nesterov": lambda: Momentum(rate, l2=decay, nesterov=True),
     }
     return choose("optimizer", stage.optimizer, optimizers)(), callbacks

@@ -76,7 +76,8 @@ def curvatures(layers: Sequence[keras.Layer], x: tf.Tensor, squashed: bool) -> l
 class LevenbergMarquardt(View):
     def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
         super().prepare(stage, optimizer, steps_per_epoch)
-        squared_errors = {"rbf_mse": False, "tanh_mse": True}
+        # The MAP loss takes the curvature of its first term, which is the MSE loss.
+        squared_errors = {"rbf_mse": False, "rbf_map": False, "tanh_mse": True}
         self._squashed = choose("loss for Levenberg-Marquardt", stage.loss, squared_errors)
         self._gains = [
             self.add_weight(shape=weight.shape, initializer="ones", trainable=False)

@@ -49,6 +49,8 @@ class View(Model):
             "rbf_mse": losses.RBFMeanSquaredError(from_scores=True),
             "tanh_mse": losses.SquashedSquaredError(),
         }
+        if (softening := (self.stage.temperature, self.stage.smoothing)) != (1, 0):
+            by_name["cross_entropy"] = losses.SoftenedCrossEntropy(*softening)
         loss = choose("loss", self.stage.loss, by_name)
         return {"loss": loss, "weighted_metrics": [_Accuracy("accuracy")]}
 

@@ -1,4 +1,4 @@
-"""Statistics of pixel values, in one pass and constant memory."""
+"""Means and covariances, in one pass and constant memory."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Moments:
     most: np.ndarray
 
 
-def pixel_moments(images: Iterable[Any]) -> Moments:
+def moments(images: Iterable[Any]) -> Moments:
     """Measure images, or batches of them, whose last axis is the channels."""
     count, total, products, least, most = 0, np.zeros(1), np.zeros(1), np.inf, -np.inf
     for item in images:
