@@ -22,11 +22,12 @@ from cnnkit import (
 from cnnkit.errors import CnnkitError
 from cnnkit.models.describe import describe
 from cnnkit.models.model import Model
+from cnnkit.recipe import Recipe, Stage
 from cnnkit.serving.exporter import export
-from cnnkit.spec import Recipe, Stage
 from cnnkit.training.adaptation import adapt
 from cnnkit.workflows.evaluate import evaluate
 from cnnkit.workflows.predict import predict
+from cnnkit.workflows.track import track
 from cnnkit.workflows.train import train
 
 __version__ = metadata.version("cnnkit")
@@ -50,6 +51,7 @@ __all__ = [
     "plots",
     "predict",
     "serving",
+    "track",
     "train",
     "training",
 ]

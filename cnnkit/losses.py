@@ -1,4 +1,4 @@
-"""The losses of the LeNets. Two are for the output of `cnnkit.layers.RBFOutput`."""
+"""Losses that Keras lacks. Two are for the output of `cnnkit.layers.RBFOutput`."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
-"""Process settings for speed, made when cnnkit is imported. The user's own choices win."""
+"""Process settings, made when cnnkit is imported. The user's own choices win."""
 
 import ctypes
 import importlib
+import logging
 import os
 import platform
 import sys
@@ -21,3 +22,14 @@ if platform.libc_ver()[0] == "glibc" and not _chosen:
     _libc = ctypes.CDLL(None)
     _libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
     _libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def _is_not_a_false_alarm(record: logging.LogRecord) -> bool:
+    # TensorFlow counts traces by the function's source, so one trace for each of a few models or
+    # stages looks to it like one function traced again and again.
+    message = record.getMessage()
+    ours = ("for_inference", "one_step_on_data", "multi_step_on_iterator")
+    return not ("triggered tf.function retracing" in message and any(n in message for n in ours))
+
+
+logging.getLogger("tensorflow").addFilter(_is_not_a_false_alarm)

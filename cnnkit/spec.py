@@ -1,14 +1,16 @@
-"""What a model takes and gives, and what a recipe is. All of it is plain data."""
+"""What a model takes and gives, as plain data."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 from cnnkit.errors import CnnkitError
 
-SPEC_VERSION = 1
+SPEC_VERSION = 2
+# In a mask, a pixel that has no class.
+UNLABELLED = 255
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,16 @@ class ImageInput:
         resize: The size that pictures are brought to. If it is at least `shape`, the picture
             fills it and the input is a crop (256, then 227). If it is smaller, the whole picture
             fits inside it and is padded with black (28, then 32).
+        framing: "centre" keeps a picture's proportions, as above. "stretch" brings all of it to
+            `resize`. "digit" finds one drawn figure, and sizes and centres it as MNIST did.
     """
 
     kind: ClassVar[str] = "image"
+    dtype: ClassVar[str] = "float32"
+    canvas_dtype: ClassVar[str] = "uint8"
     shape: tuple[int, int, int]
     resize: tuple[int, int]
+    framing: str = "centre"
 
     def __post_init__(self) -> None:
         sizes_known = all(isinstance(size, Integral) and size > 0 for size in self.shape)
@@ -49,6 +56,10 @@ class ImageInput:
         """The shape of a prepared picture, which augmentations start from."""
         return self.shape if self.padded else (*self.resize, self.shape[2])
 
+    @property
+    def crop(self) -> tuple[int, int]:
+        return self.shape[:2]
+
     def reshaped(self, shape: Iterable[int] | None) -> "ImageInput":
         """Return this input with another shape, and its margin in the same proportion."""
         if shape is None:
@@ -56,7 +67,80 @@ class ImageInput:
         new: Any = tuple(shape)
         ImageInput(new, new[:2])  # Refuses a malformed shape before it is used in arithmetic.
         height, width = (round(new[i] * self.resize[i] / self.shape[i]) for i in (0, 1))
-        return ImageInput((int(new[0]), int(new[1]), int(new[2])), (height, width))
+        return ImageInput((int(new[0]), int(new[1]), int(new[2])), (height, width), self.framing)
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """A sentence, as word numbers: 0 pads, 1 is an unknown word, and `vocabulary` starts at 2."""
+
+    kind: ClassVar[str] = "text"
+    dtype: ClassVar[str] = "int32"
+    shape: ClassVar[tuple[None]] = (None,)
+    canvas: ClassVar[tuple[()]] = ()
+    vocabulary: tuple[str, ...] = field(default=(), repr=False)
+
+    def reshaped(self, shape: Iterable[int] | None) -> Self:
+        if shape is not None and tuple(shape) != self.shape:
+            raise CnnkitError(f"Sentences have any length, so give no `input_shape`; got {shape}.")
+        return self
+
+
+@dataclass(frozen=True)
+class AudioInput:
+    """The loudest stretch of a sound, in one channel, with its peak at 1.
+
+    A prepared sound has a margin for random crops, and the shape of a picture one pixel high.
+    """
+
+    kind: ClassVar[str] = "audio"
+    dtype: ClassVar[str] = "float32"
+    canvas_dtype: ClassVar[str] = "int16"
+    samples: int
+    sample_rate: int
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self.samples,)
+
+    @property
+    def crop(self) -> tuple[int, int]:
+        return (1, self.samples)
+
+    @property
+    def canvas(self) -> tuple[int, int, int]:
+        return (1, self.samples + self.samples // 8, 1)
+
+    def reshaped(self, shape: Iterable[int] | None) -> "AudioInput":
+        new = self.shape if shape is None else tuple(shape)
+        if len(new) != 1 or not isinstance(new[0], Integral) or new[0] < 1:
+            raise CnnkitError(f"`input_shape` must be (samples,); got {new}.")
+        return AudioInput(int(new[0]), self.sample_rate)
+
+
+@dataclass(frozen=True)
+class FramePairInput:
+    """Two RGB patches as six channels: the older frame's, with the target in its middle, then the
+    newer frame's. Each covers `context` times the height and the width of the target's box.
+    """
+
+    kind: ClassVar[str] = "frames"
+    dtype: ClassVar[str] = "float32"
+    # Training pairs are made from photos of this form.
+    photos: ClassVar[ImageInput] = ImageInput((160, 160, 3), (160, 160))
+    shape: tuple[int, int, int]
+    context: float = 2.0
+
+    def reshaped(self, shape: Iterable[int] | None) -> "FramePairInput":
+        new: Any = self.shape if shape is None else tuple(shape)
+        if len(new) != 3 or new[2] != 6 or any(side % 16 or side < 16 for side in new[:2]):
+            raise CnnkitError(
+                f"`input_shape` must be (height, width, 6), in multiples of 16; got {new}."
+            )
+        return FramePairInput(new, self.context)
+
+
+Input = ImageInput | TextInput | AudioInput | FramePairInput
 
 
 @dataclass(frozen=True)
@@ -67,12 +151,14 @@ class Classes:
         names: The class names, in the order of the model's outputs.
         named: False if only a count was given, and `names` just numbers the outputs.
         probabilities: False if the model gives scores, with no softmax.
+        features: The layer whose values an export gives too.
     """
 
     kind: ClassVar[str] = "classes"
     names: tuple[str, ...]
     named: bool = True
     probabilities: bool = True
+    features: str | None = None
 
     @classmethod
     def of(cls, classes: int | Iterable[Any], probabilities: bool = True) -> Self:
@@ -94,13 +180,33 @@ class Classes:
 
 
 @dataclass(frozen=True)
+class Mask(Classes):
+    """One class for each pixel."""
+
+    kind: ClassVar[str] = "mask"
+
+    def __post_init__(self) -> None:
+        if len(self.names) > UNLABELLED:
+            raise CnnkitError(f"A mask has up to {UNLABELLED} `classes`; got {len(self.names)}.")
+
+
+@dataclass(frozen=True)
+class Map:
+    """The probability that the target is at each place."""
+
+    kind: ClassVar[str] = "map"
+    probabilities: bool = True
+
+
+@dataclass(frozen=True)
 class Vector:
     """Features, as from a network without its top."""
 
     kind: ClassVar[str] = "vector"
 
 
-_KINDS = {kind.kind: kind for kind in (ImageInput, Classes, Vector)}
+Output = Classes | Mask | Map | Vector
+_KINDS: dict[str, Any] = {kind.kind: kind for kind in (*get_args(Input), *get_args(Output))}
 
 
 @dataclass(frozen=True)
@@ -110,18 +216,28 @@ class Spec:
     Attributes:
         network: The registry's name for the network, or None for a user's own.
         pretrained: Whether the model started from trained weights.
+        options: The builder's own arguments that a model needs in order to take these weights.
     """
 
-    input: ImageInput
-    output: Classes | Vector
+    input: Input
+    output: Output
     network: str | None = None
     pretrained: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
+    def image(self) -> ImageInput:
+        if not isinstance(self.input, ImageInput):
+            raise CnnkitError(f"This needs a model of pictures; this one takes {self.input.kind}.")
+        return self.input
+
+    @property
     def classes(self) -> Classes:
         if not isinstance(self.output, Classes):
-            raise CnnkitError("This model gives features, not classes. Use `include_top=True`.")
+            raise CnnkitError(
+                f"This model gives a {self.output.kind}, not classes. Build it with `classes` and "
+                "`include_top=True`."
+            )
         return self.output
 
     def to_config(self) -> dict[str, Any]:
@@ -141,74 +257,6 @@ class Spec:
             values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
             return _KINDS[str(values.pop("kind"))](**values)
 
-        return cls(
-            part(config["input"]), part(config["output"]), config["network"], config["pretrained"]
-        )
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One stretch of training.
-
-    Attributes:
-        learning_rate: One rate, or one for each epoch.
-        method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
-            or `contrastive_divergence`, for a sigmoid layer.
-        least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
-        optimizer: `adam`, `muon`, `adadelta`, `nesterov`, or `momentum` for the update rule of the
-            AlexNet paper.
-        rate_factors: With `momentum`: factors on the rate, by a layer's or a weight's name.
-        l1: Adds this times the sum of the kernels' absolute values to the loss.
-        l2: Adds this times the sum of the kernels' squares to the loss.
-        temperature: Divides the scores before cross-entropy, so that they must differ by more.
-        smoothing: The share of each label that cross-entropy spreads over all classes.
-        schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
-            validation error stalls) or `constant`.
-        loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
-        augment: Augmentations in order, as name and arguments: `crop`, `flip`, `pca_color`,
-            `affine`, `elastic`.
-        train_from: The first layer to train. The layers before it are run once, without
-            augmentation, and their features are kept. None trains everything.
-        train_to: The last layer of a stage that uses no labels.
-        reshuffle: False keeps one random order for all epochs.
-    """
-
-    epochs: int
-    batch_size: int
-    learning_rate: float | tuple[float, ...]
-    method: str = "backpropagation"
-    optimizer: str = "adam"
-    weight_decay: float = 0.0
-    schedule: str = "cosine"
-    loss: str = "cross_entropy"
-    augment: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    train_from: str | None = None
-    train_to: str | None = None
-    least_steps: int = 1
-    reshuffle: bool = True
-    rate_factors: Mapping[str, float] = field(default_factory=dict)
-    l1: float = 0.0
-    l2: float = 0.0
-    temperature: float = 1.0
-    smoothing: float = 0.0
-
-    def batch_size_for(self, examples: int) -> int:
-        return min(self.batch_size, max(8, -(-examples // self.least_steps)))
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How a network is trained.
-
-    Attributes:
-        stages: Run in order, each from the best weights of the one before.
-        build: Arguments for the builder, such as the initialisation.
-        scaling: A method of `cnnkit.adapt`, fitted on the training split.
-
-    `build` and `scaling` apply when the trainer builds the network from its name. A model that
-    is passed in, or that starts from trained weights, keeps its weights and its scaling.
-    """
-
-    stages: tuple[Stage, ...]
-    build: Mapping[str, Any] = field(default_factory=dict)
-    scaling: str | None = None
+        parts = part(config["input"]), part(config["output"])
+        # Version 1 lacks the options, and the fields that have defaults.
+        return cls(*parts, config["network"], config["pretrained"], config.get("options", {}))

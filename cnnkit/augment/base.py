@@ -8,9 +8,6 @@ import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 
-# Where a transform reaches outside a mask, the new pixels get the usual "unlabelled" value.
-MASK_FILL = 255
-
 
 class Augmentation:
     """A transform that is a pure function of each image and a few uniform numbers.

@@ -8,9 +8,10 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 from tensorflow.compiler.xla import xla_data_pb2
 
-from cnnkit.augment.base import MASK_FILL, Augmentation, sizes
+from cnnkit.augment.base import Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.ops import placement
+from cnnkit.spec import UNLABELLED
 
 
 def _windows(matrix: tf.Tensor, starts: tf.Tensor, height: int, width: Any) -> tf.Tensor:
@@ -51,7 +52,7 @@ class RandomCrop(Augmentation):
         return self._crop(images, noise, 0)
 
     def apply_to_masks(self, masks: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        return self._crop(masks, noise, False if masks.dtype == tf.bool else MASK_FILL)
+        return self._crop(masks, noise, False if masks.dtype == tf.bool else UNLABELLED)
 
     def _crop(self, images: tf.Tensor, noise: tf.Tensor, fill: Any) -> tf.Tensor:
         count, height, width, channels = sizes(images)

@@ -5,8 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from cnnkit.augment.base import MASK_FILL, Augmentation, sizes
+from cnnkit.augment.base import Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
+from cnnkit.spec import UNLABELLED
 
 
 def _pixels_at(images: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor, fill: Any) -> tf.Tensor:
@@ -18,6 +19,19 @@ def _pixels_at(images: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor, fill: Any
     return tf.gather(tf.reshape(framed, (-1, channels)), places)
 
 
+def bilinear(images: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Read each image between its pixels. It is black outside."""
+    top, left = tf.floor(rows), tf.floor(columns)
+    down, right = (rows - top)[..., None], (columns - left)[..., None]
+    pixels = tf.cast(images, tf.float32)
+    upper, lower = (
+        (1 - right) * _pixels_at(pixels, row, left, 0)
+        + right * _pixels_at(pixels, row, left + 1, 0)
+        for row in (top, top + 1)
+    )
+    return (1 - down) * upper + down * lower
+
+
 class _Warp(Augmentation):
     """Reads each output pixel from another place: bilinearly, and black outside the image."""
 
@@ -27,19 +41,11 @@ class _Warp(Augmentation):
 
     def apply(self, images: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         rows, columns = self.sources(noise, *sizes(images)[1:3])
-        top, left = tf.floor(rows), tf.floor(columns)
-        down, right = (rows - top)[..., None], (columns - left)[..., None]
-        pixels = tf.cast(images, tf.float32)
-        upper, lower = (
-            (1 - right) * _pixels_at(pixels, row, left, 0)
-            + right * _pixels_at(pixels, row, left + 1, 0)
-            for row in (top, top + 1)
-        )
-        return tf.ensure_shape((1 - down) * upper + down * lower, images.shape)
+        return tf.ensure_shape(bilinear(images, rows, columns), images.shape)
 
     def apply_to_masks(self, masks: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         rows, columns = self.sources(noise, *sizes(masks)[1:3])
-        fill = False if masks.dtype == tf.bool else MASK_FILL
+        fill = False if masks.dtype == tf.bool else UNLABELLED
         return _pixels_at(masks, tf.round(rows), tf.round(columns), fill)
 
 

@@ -1,7 +1,7 @@
 """Labelled pictures, from wherever they are, to batches for `model.fit`."""
 
 from cnnkit.data.batches import pipeline
-from cnnkit.data.image_files import read_image
+from cnnkit.data.example_files import read_image
 from cnnkit.data.loading import load
 from cnnkit.data.split import Data, Split
 

@@ -1,57 +1,24 @@
 """The tf.data pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from cnnkit.augment import Augmentation
+from cnnkit.data import fetching
 from cnnkit.data.split import Split
 from cnnkit.errors import CnnkitError, require_at_least
-from cnnkit.inputs.image import to_input
 from cnnkit.models.model import spec_of
 from cnnkit.ops.datasets import without_autotuning
-from cnnkit.spec import ImageInput
-
-# From examples' places in their split and a row of uniform numbers for each, to their inputs.
-Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-
-
-def picture_fetch(split: Split, image: ImageInput, augment: Sequence[Augmentation]) -> Fetch:
-    store = split.images.prepared(image)
-    with tf.device("CPU"):
-        rows = tf.constant(split.rows)
-
-    # Compiled as one, the steps pass over the pixels far fewer times.
-    @tf.function(jit_compile=bool(augment), autograph=False)
-    def transform(images: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        shares = tf.split(noise, [step.draws for step in augment], 1) if augment else []
-        for step, share in zip(augment, shares, strict=True):
-            images = step.apply(images, share)
-        if images.shape[1:] not in (image.canvas, image.shape):
-            raise CnnkitError(
-                f"`augment` gives images of shape {tuple(images.shape[1:])}, but the model takes "
-                f"{image.shape}."
-            )
-        return to_input(images, image)
-
-    # Traced here, so that a wrong size is reported plainly and not from inside tf.data.
-    traced = transform.get_concrete_function(
-        tf.TensorSpec((None, *image.canvas), tf.uint8),
-        tf.TensorSpec((None, sum(step.draws for step in augment))),
-    )
-    return lambda places, noise: traced(store.gather(tf.gather(rows, places)), noise)
 
 
 def epochs_of(
-    fetch: Fetch,
-    labels: np.ndarray,
+    feed: fetching.Feed,
     batch_size: int,
     shuffle: bool,
     seed: int = 0,
-    draws: int = 0,
     reshuffle: bool = True,
     replicas: range | None = None,
     replica_count: int = 1,
@@ -62,10 +29,9 @@ def epochs_of(
         replicas: The replicas, out of `replica_count`, that this process feeds. Each batch then
             comes as their shares of it, with weights.
     """
-    count = len(labels)
+    count = feed.count
     steps = -(-count // batch_size)
     with tf.device("CPU"):
-        targets = tf.constant(labels)
         # Called directly, the class makes a local variable even in a strategy's scope.
         epoch = ResourceVariable(0, dtype=tf.int64, trainable=False)
 
@@ -78,13 +44,13 @@ def epochs_of(
         if shuffle:
             order = tf.random.experimental.stateless_shuffle(order, order_key, alg="philox")
         # Drawn by example, so that neither the batch size nor the replicas change an image.
-        noise = tf.random.stateless_uniform((count, draws), noise_key, alg="philox")
+        noise = tf.random.stateless_uniform((count, feed.draws), noise_key, alg="philox")
         return tf.data.Dataset.from_tensor_slices((order, tf.gather(noise, order))).batch(
             batch_size
         )
 
     def whole(places: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return fetch(places, noise), tf.gather(targets, places)
+        return feed.inputs(places, noise), feed.targets(places, noise)
 
     def share(replica: tf.Tensor, places: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
         # Replicas need equal shares. Repeats fill them up, and weigh nothing.
@@ -117,7 +83,7 @@ def pipeline(
     augment: Sequence[Augmentation] = (),
     seed: int = 0,
 ) -> tf.data.Dataset:
-    """Return batches of (inputs, labels) in the size, channels and class order that `model` has.
+    """Return batches of (inputs, targets) in the size, channels and class order that `model` has.
 
     A training split is shuffled, and no other. The order and the augmentations depend only on
     `seed`, the epoch and the example, so they differ every epoch and repeat from run to run. The
@@ -136,8 +102,5 @@ def pipeline(
     if not all(isinstance(step, Augmentation) for step in augment):
         raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
     require_at_least("batch_size", batch_size, 1)
-    spec = spec_of(model)
-    labels = split.labels_for(spec.output)
-    fetch = picture_fetch(split, spec.input, augment)
-    draws = sum(step.draws for step in augment)
-    return epochs_of(fetch, labels, batch_size, split.name == "train", seed, draws)
+    feed = fetching.feed(split, spec_of(model), augment)
+    return epochs_of(feed, batch_size, split.name == "train", seed)

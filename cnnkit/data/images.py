@@ -1,6 +1,5 @@
-"""Collections of pictures, and the one that holds an array."""
+"""Pictures in an array."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
@@ -10,57 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.data import store
+from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.image import to_canvas
 from cnnkit.spec import ImageInput
 
-DIGEST_TYPE = "S16"
 
-
-def digest(data: Any) -> bytes:
-    return hashlib.sha256(data).digest()[:16]
-
-
-class Images:
-    """Pictures by row number, prepared once for each input that asks for them.
-
-    Attributes:
-        origin: Says which collection this is, in messages and in the cache.
-    """
-
-    def __init__(self, origin: str) -> None:
-        self.origin = origin
-        self._stores: dict[ImageInput, store.Store] = {}
-
-    @cached_property
-    def digests(self) -> np.ndarray:
-        """A hash of each picture's bytes."""
-        raise NotImplementedError
-
-    def name(self, row: int) -> str:
-        return f"{self.origin}[{row}]"
-
-    def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield these pictures at their own sizes, singly or in batches. `rows` is sorted."""
-        raise NotImplementedError
-
-    def unreadable(self, image: ImageInput | None) -> dict[int, str]:
-        """Return the reason for each picture that cannot be read. `image` will be needed next."""
-        return {}
-
-    def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
-        raise NotImplementedError
-
-    def _build_store(self, image: ImageInput) -> store.Store:
-        return store.build(self.origin, self.digests, image, partial(self._prepare, image))
-
-    def prepared(self, image: ImageInput) -> store.Store:
-        if image not in self._stores:
-            self._stores[image] = self._build_store(image)
-        return self._stores[image]
-
-
-class ArrayImages(Images):
+class ArrayImages(Examples):
     def __init__(self, origin: str, pixels: Any) -> None:
         super().__init__(origin)
         array = np.asarray(pixels)
@@ -103,5 +58,5 @@ class ArrayImages(Images):
     def _build_store(self, image: ImageInput) -> store.Store:
         if 2 * self._pixels[0].size < math.prod(image.canvas):
             # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
-            return store.MemoryStore(self._pixels, {}, partial(to_canvas, image=image))
+            return store.MemoryStore(self._pixels.copy(), {}, partial(to_canvas, image=image))
         return super()._build_store(image)

@@ -1,4 +1,4 @@
-"""Prepared pictures, kept in memory when they fit and in a file when they do not."""
+"""Prepared examples, kept in memory when they fit and in a file when they do not."""
 
 import hashlib
 import json
@@ -18,13 +18,18 @@ from filelock import FileLock
 
 from cnnkit import files, progress
 from cnnkit.errors import CnnkitError
-from cnnkit.spec import ImageInput
+from cnnkit.inputs.kinds import FileInput
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
 _CACHE_VERSION = 1
+_ALIGNMENT = 64
 
 # A batch of canvases, or the reason why the next single picture cannot be read.
 Prepared = np.ndarray | str
+
+
+def _row_bytes(taken: FileInput) -> int:
+    return math.prod(taken.canvas) * np.dtype(taken.canvas_dtype).itemsize
 
 
 class Store(Protocol):
@@ -43,7 +48,17 @@ class MemoryStore:
         finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
     ) -> None:
         with tf.device("CPU"):
-            self._pixels = tf.constant(pixels)
+            # `tf.constant` would copy the pixels twice. An aligned array is shared, not copied.
+            shared = (
+                pixels.dtype != object
+                and pixels.flags.writeable
+                and not pixels.ctypes.data % _ALIGNMENT
+            )
+            self._pixels = (
+                tf.experimental.dlpack.from_dlpack(pixels.__dlpack__())
+                if shared
+                else tf.constant(pixels)
+            )
         self._finish = finish
         self.failures = failures
 
@@ -54,24 +69,24 @@ class MemoryStore:
 class FileStore:
     """Rows are read, not mapped, so the process stays small however large the file is."""
 
-    def __init__(self, path: Path, shape: tuple[int, ...], count: int) -> None:
+    def __init__(self, path: Path, taken: FileInput, count: int) -> None:
         self._file = path.open("rb")
         weakref.finalize(self, self._file.close)
-        self._shape = shape
+        self._shape, self._dtype = taken.canvas, taken.canvas_dtype
         self._lock = threading.Lock()
-        self._file.seek(count * math.prod(shape))
+        self._file.seek(count * _row_bytes(taken))
         self.failures = {int(row): why for row, why in json.loads(self._file.read()).items()}
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        canvases = np.empty((len(rows), *self._shape), "uint8")
+        canvases = np.empty((len(rows), *self._shape), self._dtype)
         with self._lock:
             for row, canvas in zip(rows.tolist(), canvases, strict=True):
-                self._file.seek(row * canvas.size)
+                self._file.seek(row * canvas.nbytes)
                 self._file.readinto(canvas)
         return canvases
 
     def gather(self, rows: tf.Tensor) -> tf.Tensor:
-        canvases = tf.numpy_function(self._read, [rows], tf.uint8, stateful=False)
+        canvases = tf.numpy_function(self._read, [rows], tf.as_dtype(self._dtype), stateful=False)
         return tf.ensure_shape(canvases, (None, *self._shape))
 
 
@@ -88,7 +103,7 @@ def _fill(
 ) -> dict[int, str]:
     failures, row = {}, 0
     with progress.bars() as bars:
-        task = bars.add_task("Decoding pictures", total=count)
+        task = bars.add_task("Decoding", total=count)
         for item in prepared:
             if isinstance(item, str):
                 failures[row] = item
@@ -105,12 +120,14 @@ def _short_hash(*parts: object) -> str:
 
 
 def build(
-    origin: str, digests: np.ndarray, image: ImageInput, prepare: Callable[[], Iterable[Prepared]]
+    origin: str, digests: np.ndarray, taken: FileInput, prepare: Callable[[], Iterable[Prepared]]
 ) -> Store:
     """Run `prepare` and keep what it yields, unless the cache has these very contents."""
-    count, row_bytes = len(digests), math.prod(image.canvas)
+    count, row_bytes = len(digests), _row_bytes(taken)
     if count * row_bytes <= memory_limit():
-        pixels = np.zeros((count, *image.canvas), "uint8")
+        memory = np.zeros(count * row_bytes + _ALIGNMENT, "uint8")
+        memory = memory[-memory.ctypes.data % _ALIGNMENT :][: count * row_bytes]
+        pixels = memory.view(taken.canvas_dtype).reshape(count, *taken.canvas)
 
         def keep(row: int, batch: np.ndarray) -> None:
             pixels[row : row + len(batch)] = batch
@@ -119,7 +136,7 @@ def build(
 
     folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    slot = _short_hash(origin, image)
+    slot = _short_hash(origin, taken)
     contents = _short_hash(_CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
     path = folder / f"{slot}-{contents}.pixels"
     with FileLock(folder / f"{slot}.lock"):
@@ -129,7 +146,7 @@ def build(
                 outdated.unlink()
             if shutil.disk_usage(folder).free < count * row_bytes:
                 raise CnnkitError(
-                    f"The prepared pictures need {count * row_bytes / 1e9:.1f} GB, more than is "
+                    f"The prepared examples need {count * row_bytes / 1e9:.1f} GB, more than is "
                     f"free in {folder}. Set CNNKIT_CACHE to a folder on a larger disk."
                 )
             with files.replacing(path) as partial, partial.open("wb") as file:
@@ -141,4 +158,4 @@ def build(
                 failures = _fill(prepare(), count, write)
                 file.seek(count * row_bytes)
                 file.write(json.dumps(failures).encode())
-        return FileStore(path, image.canvas, count)
+        return FileStore(path, taken, count)

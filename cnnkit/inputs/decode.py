@@ -15,7 +15,7 @@ _REFUSAL = re.compile(r"cnnkit: ([^\]]+)\]")
 _FULL_DECODE_PIXELS = 4_000_000
 
 
-def _require(condition: tf.Tensor, message: str, data: tf.Tensor) -> tf.Tensor:
+def require(condition: tf.Tensor, message: str, data: tf.Tensor) -> tf.Tensor:
     with tf.control_dependencies([tf.Assert(condition, [f"cnnkit: {message}"])]):
         return tf.identity(data)
 
@@ -45,7 +45,7 @@ def _upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
 
 def _jpeg(data: tf.Tensor, needed_side: int | None) -> tuple[tf.Tensor, tf.Tensor]:
     size = tf.image.extract_jpeg_shape(data)[:2]
-    data = _require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
+    data = require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
     # The decoder refuses 512 MB of output, so the very largest photos are always halved.
     halvings = tf.cast(_pixels(size) * 3 >= 1 << 29, tf.int32)
     if needed_side is not None:
@@ -58,40 +58,48 @@ def _jpeg(data: tf.Tensor, needed_side: int | None) -> tuple[tf.Tensor, tf.Tenso
     return image, headers.jpeg_orientation(data)
 
 
-def _on_white(image: tf.Tensor) -> tf.Tensor:
+def _on_white(image: tf.Tensor, drawing: bool) -> tf.Tensor:
     colour, alpha = image[..., :-1], image[..., -1:]
 
     def blend() -> tf.Tensor:
         ink = tf.cast(255 - colour, tf.uint16) * tf.cast(alpha, tf.uint16)
-        return 255 - tf.cast(tf.truncatediv(ink + 127, 255), tf.uint8)
+        blended = 255 - tf.cast(tf.truncatediv(ink + 127, 255), tf.uint8)
+        return tf.where(tf.reduce_min(blended) > 200, 255 - alpha, blended) if drawing else blended
 
     return tf.cond(tf.reduce_min(alpha) == 255, lambda: colour, blend)
 
 
-def _png(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _png(data: tf.Tensor, drawing: bool) -> tuple[tf.Tensor, tf.Tensor]:
     size, depth = headers.png_header(data)
-    data = _require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
+    data = require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
 
     def few_bits() -> tf.Tensor:
         # Asked for four channels, the decoder gives these files a faint alpha.
         image = tf.io.decode_png(data, channels=0)
         channels = tf.shape(image)[2]
-        image = tf.cond(channels % 2 == 0, lambda: _on_white(image), lambda: image)
+        image = tf.cond(channels % 2 == 0, lambda: _on_white(image, drawing), lambda: image)
         return tf.tile(image, (1, 1, tf.where(channels < 3, 3, 1)))
 
-    image = tf.cond(depth < 8, few_bits, lambda: _on_white(tf.io.decode_png(data, channels=4)))
+    image = tf.cond(
+        depth < 8, few_bits, lambda: _on_white(tf.io.decode_png(data, channels=4), drawing)
+    )
     return image, headers.png_orientation(data)
 
 
-def decode_image(data: tf.Tensor, needed_side: int | None = None) -> tf.Tensor:
+def decode_image(
+    data: tf.Tensor, needed_side: int | None = None, drawing: bool = False
+) -> tf.Tensor:
     """Decode one JPEG or PNG to upright RGB uint8, with transparency on white.
 
     Args:
         needed_side: The size that the picture is about to be shrunk to. A camera JPEG may then
             come out smaller than it is, but at least twice this size.
+        drawing: Whether white ink on nothing, which would vanish, is turned black.
     """
     is_jpeg = headers.starts_with(data, headers.JPEG_SIGNATURE)
     is_png = headers.starts_with(data, headers.PNG_SIGNATURE)
-    data = _require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)
-    image, orientation = tf.cond(is_jpeg, lambda: _jpeg(data, needed_side), lambda: _png(data))
+    data = require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)
+    image, orientation = tf.cond(
+        is_jpeg, lambda: _jpeg(data, needed_side), lambda: _png(data, drawing)
+    )
     return tf.ensure_shape(_upright(image, orientation), (None, None, 3))

@@ -1,14 +1,9 @@
 """Pixels of any size to the canvas that a model's spec asks for, and from there to its input."""
 
-import functools
-from collections.abc import Callable
-from pathlib import Path
-
 import numpy as np
 import tensorflow as tf
 
-from cnnkit.errors import CnnkitError
-from cnnkit.inputs import convert, decode
+from cnnkit.inputs import decode, digits
 from cnnkit.ops.framing import centre
 from cnnkit.spec import ImageInput
 
@@ -39,8 +34,12 @@ def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
     height, width, channels = image.canvas
     if images.shape[-1] > channels:
         images = _grey(images)
+    if image.framing == "digit":
+        images = digits.like_mnist(images)
     size = tf.shape(images)[1:3]
-    if image.padded:
+    if image.framing == "stretch":
+        images = _resize(images, tf.constant(image.resize))
+    elif image.padded:
         # A picture of the input's own size has been padded already.
         is_ready = tf.reduce_all(size == [height, width])
         inner = tf.where(is_ready, size, _scaled_to_fit(size, image.resize))
@@ -59,32 +58,19 @@ def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
 
 
 def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    return to_canvas(decode.decode_image(data, max(image.resize))[None], image)[0]
+    drawing = image.framing == "digit"
+    pixels = decode.decode_image(
+        data, digits.WORKING_SIDE if drawing else max(image.resize), drawing
+    )
+    return to_canvas(pixels[None], image)[0]
 
 
 def to_input(canvases: tf.Tensor, image: ImageInput) -> tf.Tensor:
     return tf.cast(centre(canvases, *image.shape[:2]), tf.float32)
 
 
-@functools.cache
-def _reader(image: ImageInput | None) -> Callable[[tf.Tensor], tf.Tensor]:
-    read = functools.partial(bytes_to_canvas, image=image) if image else decode.decode_image
-    traced = tf.function(lambda data: read(data), autograph=False)
-    with tf.device("CPU"):
-        return traced.get_concrete_function(tf.TensorSpec((), tf.string))
-
-
-def file_reader(image: ImageInput | None) -> Callable[[Path], np.ndarray]:
-    """Return a function, safe for threads, from a path to a canvas (or to all of its pixels).
-
-    It raises `CnnkitError` with the reason alone.
-    """
-    traced = _reader(image)
-
-    def read(path: Path) -> np.ndarray:
-        try:
-            return traced(tf.constant(convert.portable_bytes(path))).numpy()
-        except (tf.errors.OpError, UnicodeDecodeError) as error:
-            raise CnnkitError(decode.reason(str(error))) from error
-
-    return read
+def samples() -> np.ndarray:
+    """Return a JPEG and a PNG with shapes in them, since noise shrinks to a flat grey."""
+    blocks = np.random.default_rng(0).integers(0, 256, (2, 6, 8, 3), "uint8")
+    first, second = blocks.repeat(8, 1).repeat(8, 2)
+    return np.array([tf.io.encode_jpeg(first).numpy(), tf.io.encode_png(second).numpy()], object)

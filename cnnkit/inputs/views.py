@@ -1,39 +1,40 @@
-"""A classifier's probabilities for prepared pictures, from one view of each or from ten."""
+"""A model's answers for prepared examples, from one view of each or, for pictures, from ten."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs.image import to_input
+from cnnkit.inputs.kinds import to_input
 from cnnkit.layers import Scaling
 from cnnkit.models.model import Model, spec_of
 from cnnkit.ops import placement
-from cnnkit.spec import Classes
+from cnnkit.spec import ImageInput, Map, Vector
 
 
 def answer(model: Model, inputs: tf.Tensor) -> tf.Tensor:
     """Run a model for inference. A classifier gives probabilities, even if it ends in scores."""
     output = spec_of(model).output
     values = tf.cast(model(inputs, training=False), tf.float32)
-    gives_scores = isinstance(output, Classes) and not output.probabilities
-    return tf.nn.softmax(values) if gives_scores else values
+    if isinstance(output, Vector) or output.probabilities:
+        return values
+    return keras.ops.softmax(values, (1, 2) if isinstance(output, Map) else -1)
 
 
 def check_ten_crop(model: Model) -> None:
     image = spec_of(model).input
-    if image.canvas == image.shape:
-        raise CnnkitError(
-            f"Ten-crop needs a model that crops its pictures; {model.name} takes them whole."
-        )
+    if not isinstance(image, ImageInput) or image.canvas == image.shape:
+        raise CnnkitError(f"Ten-crop needs a model that crops its pictures; {model.name} does not.")
 
 
 def answer_canvases(model: Model, canvases: tf.Tensor, ten_crop: bool = False) -> tf.Tensor:
     """Answer from the centre, or average over it, the four corners and their mirror images."""
-    image = spec_of(model).input
     if not ten_crop:
-        return answer(model, to_input(canvases, image))
+        return answer(model, to_input(canvases, spec_of(model).input))
+    image = spec_of(model).image
     height, width, _ = image.shape
     bottom, right = image.canvas[0] - height, image.canvas[1] - width
     corners = tf.constant([(0, 0), (0, right), (bottom, 0), (bottom, right)])
@@ -53,20 +54,25 @@ def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.
     """Return `answer_canvases` as one graph for batches of any size."""
     if ten_crop:
         check_ten_crop(model)
-    # Kept with the model, since tracing takes far longer than answering, and holds memory.
-    graphs = model.__dict__.setdefault("_canvas_graphs", {})
+    answer = partial(answer_canvases, model, ten_crop=ten_crop)
+    return kept(model, ("canvases", ten_crop), lambda: for_inference(answer))
+
+
+def kept(model: Model, name: Hashable, make: Callable[[], Any]) -> Any:
+    """Keep a graph with its model, since tracing takes far longer than answering."""
+    graphs = model.__dict__.setdefault("_graphs", {})
     scaling = [layer.values() for layer in model.layers if isinstance(layer, Scaling)]
-    key = repr((ten_crop, model.spec, scaling))
+    key = (name, model.spec.input, model.spec.output, repr(scaling))
     if key not in graphs:
-        graphs[key] = for_inference(lambda canvases: answer_canvases(model, canvases, ten_crop))
+        graphs[key] = make()
     return graphs[key]
 
 
-def for_inference(function: Callable[[Any], tf.Tensor]) -> Callable[[Any], tf.Tensor]:
-    """Return a function of one batch as a graph that runs here, and is never exported."""
+def for_inference(function: Callable[..., Any], inputs: Any = None) -> Callable[..., Any]:
+    """Return a function of a batch as a graph that runs here, and is never exported."""
 
-    def traced(batch: tf.Tensor) -> tf.Tensor:
+    def traced(*batch: tf.Tensor) -> Any:
         with placement.allowing_xla():
-            return function(batch)
+            return function(*batch)
 
-    return tf.function(traced, reduce_retracing=True, autograph=False)
+    return tf.function(traced, inputs, reduce_retracing=True, autograph=False)

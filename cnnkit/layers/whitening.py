@@ -90,7 +90,7 @@ class Whitening(Configured):
         self.matrix.assign(matrix @ axes.T if self._keeps_shape else matrix)
 
     def fold(self, kernel: Any, bias: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the weights of one convolution that equals whitening each patch, then a dense layer.
+        """Return the weights of a convolution that whitens each patch and applies a dense layer.
 
         Args:
             kernel: The dense layer's, as (whitened values, filters).

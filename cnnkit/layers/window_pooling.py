@@ -33,7 +33,8 @@ class _WindowPooling(Configured):
 class LpPooling2D(_WindowPooling):
     """Gives (sum of |x|^p)^(1/p) of each window: the sum at p = 1, and nearly the maximum at 20.
 
-    >>> round(float(cnnkit.layers.LpPooling2D()(np.arange(1.0, 5).reshape(1, 2, 2, 1))[0, 0, 0, 0]), 3)
+    >>> window = np.arange(1.0, 5).reshape(1, 2, 2, 1)
+    >>> round(float(cnnkit.layers.LpPooling2D()(window)[0, 0, 0, 0]), 3)
     5.477
     """
 
@@ -61,7 +62,8 @@ class StochasticPooling2D(_WindowPooling):
 
     Otherwise it gives the expectation, (sum of x^2) / (sum of x). Negative values count as zero.
 
-    >>> float(cnnkit.layers.StochasticPooling2D()(np.arange(1.0, 5).reshape(1, 2, 2, 1))[0, 0, 0, 0])
+    >>> window = np.arange(1.0, 5).reshape(1, 2, 2, 1)
+    >>> float(cnnkit.layers.StochasticPooling2D()(window)[0, 0, 0, 0])
     3.0
     """
 

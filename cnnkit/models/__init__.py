@@ -10,13 +10,19 @@ kernel_initializer: A name from `cnnkit.initializers`, or any Keras initializer.
 
 from cnnkit.models.alexnet import alexnet
 from cnnkit.models.dbn import dbn
+from cnnkit.models.deepid import deepid, deepid2
 from cnnkit.models.early_lenets import lenet1, lenet4
 from cnnkit.models.googlenet import googlenet
 from cnnkit.models.lecun89 import lecun89
 from cnnkit.models.lenet5 import lenet5
+from cnnkit.models.musicnet import musicnet
+from cnnkit.models.neocognitron import neocognitron
 from cnnkit.models.nin import nin
 from cnnkit.models.registry import build, info, names
+from cnnkit.models.scenenet import scenenet
 from cnnkit.models.storage import load
+from cnnkit.models.textcnn import textcnn
+from cnnkit.models.tracknet import tracknet
 from cnnkit.models.vgg import vgg11, vgg13, vgg16, vgg19
 from cnnkit.models.zfnet import zfnet
 
@@ -24,6 +30,8 @@ __all__ = [
     "alexnet",
     "build",
     "dbn",
+    "deepid",
+    "deepid2",
     "googlenet",
     "info",
     "lecun89",
@@ -31,8 +39,13 @@ __all__ = [
     "lenet4",
     "lenet5",
     "load",
+    "musicnet",
     "names",
+    "neocognitron",
     "nin",
+    "scenenet",
+    "textcnn",
+    "tracknet",
     "vgg11",
     "vgg13",
     "vgg16",

@@ -9,7 +9,8 @@ from keras.layers import Dropout, Flatten
 from cnnkit.layers import Conv2D, Dense, LocalResponseNormalization, MaxPooling2D, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 GAUSSIAN = {"class_name": "RandomNormal", "config": {"stddev": 0.01}}
 

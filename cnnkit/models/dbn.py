@@ -7,7 +7,8 @@ import keras
 from cnnkit.layers import Dense, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 LAYERS = {"H1": 500, "H2": 500, "H3": 2000}
 
@@ -56,7 +57,7 @@ def _recipe(pretraining_epochs: int, tuning_epochs: int) -> Recipe:
         )
         for name in LAYERS
     ]
-    return Recipe((*machines, Stage(tuning_epochs, 128, 1e-3, least_steps=30)))
+    return Recipe((*machines, Stage(tuning_epochs, 128, 1e-3, least_steps=30, smoothing=0.1)))
 
 
 DBN = Family(

@@ -9,7 +9,8 @@ from cnnkit.layers import Conv2D, Dense, Scaling, Subsampling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.lenet5 import LENET5, ROOT_FAN_IN, paper_recipe
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 # The H2 maps that each of LeNet-1's H3 maps reads.
 H3_CONNECTIONS = (
@@ -84,7 +85,7 @@ def _recipes(epochs: int, rate: float, distortion: dict[str, float]) -> dict[str
     fast = Stage(epochs, 128, rate, augment={"affine": distortion}, least_steps=60)
     return {
         "fast": Recipe((fast,), ROOT_FAN_IN),
-        "paper": paper_recipe("tanh_mse"),
+        "paper": paper_recipe("tanh_mse", damping=0.02),
     }
 
 

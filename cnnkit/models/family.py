@@ -10,7 +10,8 @@ import keras
 from cnnkit.errors import CnnkitError
 from cnnkit.models import storage
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Spec, Stage, Vector
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, Input, Map, Output, Spec, Vector
 
 Weights = str | Path | None
 
@@ -26,13 +27,14 @@ class Family:
         tuning: The second stage, if it is not the `fast` recipe at a lower rate.
         transfer: The recipe that `fast` stands for when the model starts from trained weights.
         pretrained: Loaders of trained weights, by the name that `weights=` takes.
+        output: Gives the top's output, from `classes` and whether it ends in a softmax.
     """
 
     name: str
     builder: Callable[..., Model]
     year: int
     source: str
-    input: ImageInput
+    input: Input
     parameters: int
     assumptions: tuple[str, ...]
     recipes: Mapping[str, Recipe]
@@ -40,11 +42,12 @@ class Family:
     tuning: Stage | None = None
     transfer: str = "finetune"
     pretrained: Mapping[str, Callable[[Model], None]] = field(default_factory=dict)
+    output: Callable[[Any, bool], Output] = Classes.of
 
     def assemble(
         self,
         body: Callable[[Any], Any],
-        top: Callable[[Any, Classes], Any],
+        top: Callable[[Any, Any], Any],
         classes: Any,
         input_shape: Any,
         weights: Weights,
@@ -57,11 +60,12 @@ class Family:
             raise CnnkitError(
                 f"`classifier_activation` must be 'softmax' or None; got {classifier_activation!r}."
             )
-        image = self.input.reshaped(input_shape)
-        output = Classes.of(classes, probabilities=classifier_activation is not None)
-        pixels = keras.Input(image.shape, name="image")
+        taken = self.input.reshaped(input_shape)
+        softmax = classifier_activation is not None
+        output = self.output(classes, softmax) if include_top else Vector()
+        inputs = keras.Input(taken.shape, dtype=taken.dtype, name=taken.kind)
         try:
-            x = body(pixels)
+            x = body(inputs)
             if 0 in x.shape:
                 raise ValueError("No pixels are left.")
             x = top(x, output) if include_top else x
@@ -69,13 +73,15 @@ class Family:
             if input_shape is None or isinstance(error, CnnkitError):
                 raise
             raise CnnkitError(
-                f"`input_shape` {image.shape} is too small for {self.name}, whose own is "
+                f"`input_shape` {taken.shape} is too small for {self.name}, whose own is "
                 f"{self.input.shape}."
             ) from error
-        if include_top and output.probabilities:
+        if softmax and isinstance(output, Map):
+            x = keras.layers.Softmax((1, 2), dtype="float32", name="probabilities")(x)
+        elif softmax and isinstance(output, Classes):
             x = keras.layers.Activation("softmax", dtype="float32", name="probabilities")(x)
-        spec = Spec(image, output if include_top else Vector(), self.name, options=options or {})
-        model = Model(pixels, x, name=self.name, spec=spec)
+        spec = Spec(taken, output, self.name, options=options or {})
+        model = Model(inputs, x, name=self.name, spec=spec)
         if weights is not None:
             self._load(model, str(weights))
             model.spec = replace(model.spec, pretrained=True)

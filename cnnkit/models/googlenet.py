@@ -15,7 +15,8 @@ from cnnkit.layers import (
 )
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 # The maps of: 1x1, 3x3 reduce, 3x3, 5x5 reduce, 5x5, pool projection.
 MODULES = {

@@ -9,7 +9,8 @@ from cnnkit.layers import Conv2D, Dense, Padding, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.lenet5 import ROOT_FAN_IN, ROOT_FAN_IN_ASSUMPTION
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 # The H1 maps that each H2 map reads.
 H2_CONNECTIONS = 4 * [range(8)] + 4 * [range(4, 12)] + 4 * [(0, 1, 2, 3, 8, 9, 10, 11)]

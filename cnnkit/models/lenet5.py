@@ -10,7 +10,8 @@ from cnnkit.layers import Conv2D, Dense, RBFOutput, Scaling, Subsampling
 from cnnkit.models import storage
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 # Table I: the S2 maps that each C3 map reads.
 C3_CONNECTIONS = (
@@ -66,13 +67,22 @@ ROOT_FAN_IN_ASSUMPTION = (
     "The recipes start from weights within sqrt(3/F). From the printed 2.4/F, which is the "
     "builder's default, the paper's second-order steps diverge."
 )
+# At the printed 0.02, units that saturate get ever larger steps, and so saturate further.
+DAMPING = 0.5
 
 
-def paper_recipe(loss: str, **augment: dict[str, float]) -> Recipe:
+def paper_recipe(loss: str, damping: float, **augment: dict[str, float]) -> Recipe:
     """Section III-B: twenty passes, a pattern at a time. The curvature comes from 500 patterns."""
     rates = 2 * (5e-4,) + 3 * (2e-4,) + 3 * (1e-4,) + 4 * (5e-5,) + 8 * (1e-5,)
     stage = Stage(
-        20, 500, rates, "levenberg_marquardt", loss=loss, augment=augment, reshuffle=False
+        20,
+        500,
+        rates,
+        "levenberg_marquardt",
+        loss=loss,
+        augment=augment,
+        reshuffle=False,
+        damping=damping,
     )
     return Recipe((stage,), ROOT_FAN_IN)
 
@@ -90,7 +100,9 @@ LENET5 = Family(
         "Biases start at zero.",
         ROOT_FAN_IN_ASSUMPTION,
         "The MAP loss's constant j, which the paper leaves open, is 10.",
-        "The `paper` recipes use the MSE loss. The paper does not say which gave its figures.",
+        "The `paper` recipes use the MAP loss, with the curvature of its MSE term. The paper does "
+        "not say which loss gave its figures.",
+        "Their damping mu is 0.5. At the printed 0.02, C1 and C5 saturate.",
         "The ranges of the distortions are ours, and every pattern is distorted anew in each pass.",
     ),
     recipes={
@@ -112,16 +124,20 @@ LENET5 = Family(
                 Stage(
                     epochs=80,
                     batch_size=128,
-                    learning_rate=4e-3,
-                    weight_decay=0.05,
+                    learning_rate=1e-2,
+                    optimizer="muon",
+                    weight_decay=0.02,
+                    temperature=10.0,
+                    smoothing=0.1,
                     augment={"affine": {}, "elastic": {"alpha": 20.0}},
                     least_steps=60,
                 ),
             ),
         ),
-        "paper": paper_recipe("rbf_mse"),
+        "paper": paper_recipe("rbf_map", DAMPING),
         "paper_distorted": paper_recipe(
-            "rbf_mse",
+            "rbf_map",
+            DAMPING,
             affine={"rotation": 0, "shift": 0.04, "scale": 0.08, "squeeze": 0.08, "shear": 0.15},
         ),
     },

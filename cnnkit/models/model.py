@@ -9,9 +9,9 @@ import numpy as np
 
 from cnnkit.errors import CnnkitError
 from cnnkit.layers import AuxiliaryHead
-from cnnkit.models import execution
+from cnnkit.models import execution, objectives
 from cnnkit.ops import datasets, framing, placement, updates
-from cnnkit.spec import Classes, Spec
+from cnnkit.spec import ImageInput, Spec, Vector
 
 _SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
 
@@ -34,15 +34,20 @@ class Model(keras.Model):
         spec = kwargs.pop("spec", None)
         super().__init__(*args, **kwargs)
         self.spec = spec
+        self._small = execution.is_small(self)
         self._groups_steps = self._compiles_training = False
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if self.spec is not None and hasattr(inputs, "shape"):
-            inputs = framing.as_input(inputs, self.spec.input)
-        return super().__call__(inputs, *args, **kwargs)
+        return super().__call__(self._framed(inputs), *args, **kwargs)
+
+    def _framed(self, inputs: Any) -> Any:
+        image = self.spec and self.spec.input
+        if isinstance(image, ImageInput) and hasattr(inputs, "shape"):
+            return framing.as_input(inputs, image)
+        return inputs
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        with placement.small_network(execution.is_small(self)):
+        with placement.small_network(self._small):
             return super().call(inputs, training, mask)
 
     def _alone_on_cpu(self) -> bool:
@@ -53,16 +58,15 @@ class Model(keras.Model):
     ) -> None:
         """As in Keras, with these defaults.
 
-        A classifier given no `loss` gets cross-entropy on integer labels. On a CPU, a small network
-        is trained with XLA, several steps at once, unless `jit_compile` or `steps_per_execution`
-        says otherwise.
+        With no `loss`, classes, masks and maps get the cross-entropy that suits their pipeline. On
+        a CPU, a small network is trained with XLA, several steps at once, unless `jit_compile` or
+        `steps_per_execution` says otherwise.
         """
-        if loss is None and self.spec is not None and isinstance(self.spec.output, Classes):
-            from_logits = not self.spec.output.probabilities
-            loss = keras.losses.SparseCategoricalCrossentropy(from_logits)
+        if loss is None and self.spec is not None and not isinstance(self.spec.output, Vector):
+            loss = objectives.loss_for(self.spec.output, not self.spec.output.probabilities)
         super().compile(optimizer, loss, *args, **kwargs)
         parts = [self.optimizer, loss, *args, kwargs.get("metrics"), kwargs.get("weighted_metrics")]
-        free = not self.run_eagerly and self._alone_on_cpu() and execution.is_small(self)
+        free = not self.run_eagerly and self._alone_on_cpu() and self._small
         self._groups_steps = free and self.steps_per_execution == 1
         self._groups_steps &= "steps_per_execution" not in kwargs
         self._compiles_training = (
@@ -134,8 +138,7 @@ class Model(keras.Model):
         )
         if not (plain and self._alone_on_cpu()):
             return super().predict(x, batch_size, verbose, *args, **kwargs)
-        if self.spec is not None:
-            framing.as_input(x[:1], self.spec.input)  # Says at once if the shape is wrong.
+        self._framed(x[:1])  # Says at once if the shape is wrong.
         return execution.predict_array(self, x, batch_size or 32, verbose)
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:

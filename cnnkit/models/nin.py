@@ -9,7 +9,8 @@ from cnnkit.errors import choose
 from cnnkit.layers import Conv2D, MaxPooling2D, Scaling, Whitening
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 # The input, then each mlpconv block's kernel and widths. The classes end the last block.
 FORMS = {
@@ -77,7 +78,7 @@ def nin(
         weights,
         include_top,
         classifier_activation,
-        options={"form": form, "whitened": whitened, "dropout": dropout},
+        options={"form": form, "whitened": whitened},
     )
 
 

@@ -6,28 +6,41 @@ from cnnkit.errors import choose
 from cnnkit.models import vgg
 from cnnkit.models.alexnet import ALEXNET
 from cnnkit.models.dbn import DBN
+from cnnkit.models.deepid import DEEPID, DEEPID2
 from cnnkit.models.early_lenets import LENET1, LENET4
 from cnnkit.models.family import Family
 from cnnkit.models.googlenet import GOOGLENET
 from cnnkit.models.lecun89 import LECUN89
 from cnnkit.models.lenet5 import LENET5
 from cnnkit.models.model import Model
+from cnnkit.models.musicnet import MUSICNET
+from cnnkit.models.neocognitron import NEOCOGNITRON
 from cnnkit.models.nin import NIN
+from cnnkit.models.scenenet import SCENENET
+from cnnkit.models.textcnn import TEXTCNN
+from cnnkit.models.tracknet import TRACKNET
 from cnnkit.models.zfnet import ZFNET
 
 _FAMILIES = {
     family.name: family
     for family in (
+        NEOCOGNITRON,
         LECUN89,
         LENET1,
         LENET4,
         LENET5,
         DBN,
+        TRACKNET,
         ALEXNET,
         ZFNET,
         NIN,
+        SCENENET,
         *vgg.FAMILIES.values(),
         GOOGLENET,
+        DEEPID,
+        DEEPID2,
+        TEXTCNN,
+        MUSICNET,
     )
 }
 

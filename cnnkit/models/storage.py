@@ -1,5 +1,6 @@
 """Saving and loading models, and carrying weights from one to another."""
 
+import json
 import os
 import tempfile
 import zipfile
@@ -11,9 +12,9 @@ import keras
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.layers import Scaling
+from cnnkit.layers import AuxiliaryHead, Scaling
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Classes
+from cnnkit.spec import Classes, Spec, TextInput
 
 MODEL_FILE = "model.keras"
 
@@ -62,31 +63,44 @@ def model_from(given: object) -> Model:
     return model
 
 
-def transfer_weights(source: Model, target: Model) -> None:
-    """Copy weights and scaling between two builds of a network.
+def builder_arguments(spec: Spec) -> dict[str, Any]:
+    """Return the arguments that build a network to which this one's weights can be given."""
+    return {
+        **spec.options,
+        **({} if None in spec.input.shape else {"input_shape": spec.input.shape}),
+    }
 
-    The last layer with weights is copied only if both have the same classes. A model built with a
-    count of classes takes the source's names when the counts agree.
+
+def transfer_weights(source: Model, target: Model) -> None:
+    """Copy weights, scaling and vocabulary between two builds of a network.
+
+    The layers that give classes are copied only if both have the same classes. A model built with
+    a count of classes takes the source's names when the counts agree.
     """
     theirs, ours = spec_of(source), spec_of(target)
     if theirs.network != ours.network:
         raise CnnkitError(f"`weights` holds a {theirs.network}, which is not a {ours.network}.")
-    layers = [layer for layer in target.layers if layer.weights]
+    as_trained = ", ".join(f"{name}={value!r}" for name, value in builder_arguments(theirs).items())
+    advice = f"Build the model as it was trained, with {as_trained}."
+    if json.dumps(theirs.options, sort_keys=True) != json.dumps(ours.options, sort_keys=True):
+        raise CnnkitError(f"`weights` is from another form of {ours.network}. {advice}")
+    layers, same_task = [layer for layer in target.layers if layer.weights], False
     if isinstance(ours.output, Classes):
         names = theirs.output.names if isinstance(theirs.output, Classes) else ()
         if not ours.output.named and len(names) == len(ours.output.names):
             output = replace(theirs.classes, probabilities=ours.output.probabilities)
-            target.spec = replace(ours, output=output)
-        elif names != ours.output.names:
-            layers.pop()
+            ours = replace(ours, output=output)
+        if not (same_task := names == ours.classes.names):
+            layers = [layer for layer in layers[:-1] if not isinstance(layer, AuxiliaryHead)]
+    # A way of finding digits in a picture would harm any other data.
+    if isinstance(ours.input, TextInput) or (same_task and theirs.input.shape == ours.input.shape):
+        ours = replace(ours, input=theirs.input)
+    target.spec = ours
     stored = {layer.name: layer for layer in source.layers}
     for layer in layers:
         values = stored[layer.name].get_weights() if layer.name in stored else []
         if [value.shape for value in values] != [tuple(w.shape) for w in layer.weights]:
-            raise CnnkitError(
-                f"`weights` does not fit layer {layer.name!r}. Build the model as it was trained, "
-                f"with input_shape={theirs.input.shape}."
-            )
+            raise CnnkitError(f"`weights` does not fit layer {layer.name!r}. {advice}")
         layer.set_weights(values)
     for layer in target.layers:
         if isinstance(layer, Scaling):

@@ -8,7 +8,8 @@ from cnnkit.models import vgg_imagenet
 from cnnkit.models.alexnet import dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 WIDTHS = (64, 128, 256, 512, 512)
 # Name: the convolutions in each block, and the count of weights.

@@ -9,7 +9,8 @@ from cnnkit.layers import Conv2D, LocalResponseNormalization, MaxPooling2D, Padd
 from cnnkit.models.alexnet import ALEXNET, GAUSSIAN, dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
-from cnnkit.spec import Classes, ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
 
 LARGEST_RMS = 0.1
 

@@ -40,7 +40,7 @@ def _worst_mistakes(model: Model, split: Split, evaluation: Evaluation) -> list[
     mistakes = []
     for place in wrong[np.argsort(-evaluation.scores[wrong], kind="stable")[:_MISTAKES]]:
         one = split.subset(np.array([place]))
-        canvas = next(one.pixels(spec_of(model).input))[0]
+        canvas = next(one.prepared(spec_of(model).input))[0]
         picture = Image.fromarray(canvas[..., 0] if canvas.shape[-1] == 1 else canvas)
         picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
         picture.save(buffer := io.BytesIO(), "PNG")
@@ -62,8 +62,10 @@ def render(
     metrics: Mapping[str, Any],
     history: Mapping[str, Sequence[float]],
     split: Split,
-    evaluation: Evaluation,
+    evaluation: Any,
 ) -> str:
+    if type(evaluation) is not Evaluation or split.examples.kind != "image":
+        return ""
     page = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
     return jinja2.Template(page, autoescape=True, trim_blocks=True).render(
         model=model,

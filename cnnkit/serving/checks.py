@@ -65,11 +65,14 @@ def require_same_answers(folder: Path, signatures: Mapping[str, Signature]) -> N
     served = ServedModel(folder)
     for name, signature in signatures.items():
         try:
-            answers = served.run(name, {signature.input.name: signature.sample})
+            answers = served.run(name, signature.named_samples())
         except tf.errors.OpError as error:
             raise CnnkitError(f"The export's {name} fails: {first_line(error)}") from error
-        expected = signature.function(tf.constant(signature.sample))
-        for output in expected.keys() & {"probabilities", "features"}:
+        expected = signature.function(*map(tf.constant, signature.samples))
+        # Where two classes nearly tie, rounding may decide a pixel.
+        if "mask" in answers and (answers["mask"] != expected["mask"].numpy()).mean() > 0.02:
+            raise CnnkitError(f"The export's {name} gives other masks than the model.")
+        for output in expected.keys() & {"probabilities", "features", "map"}:
             theirs, ours = answers[output], expected[output].numpy()
             if not np.isfinite(ours).all():
                 raise CnnkitError("The model answers NaN. Its training diverged; train it again.")

@@ -1,20 +1,23 @@
-"""Sending picture files to a served model."""
+"""Sending files and sentences to a served model."""
 
 import base64
+import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import httpx
+import numpy as np
 
-from cnnkit.data.image_files import in_parallel, named_errors
+from cnnkit.data.example_files import in_parallel, named_errors
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs import decode
-from cnnkit.inputs.convert import portable_bytes
+from cnnkit.inputs.kinds import portable_bytes
 
 # As base64, this stays well under the embedded server's limit.
 _MOST_BATCH_BYTES = 24 << 20
+_JSON = {"Content-Type": "application/json"}
 
 Rows = list[dict[str, Any]]
 
@@ -77,18 +80,36 @@ class Client:
         local = parts.host in ("localhost", "127.0.0.1", "::1")
         self._http = httpx.Client(timeout=timeout, trust_env=not local)
 
-    def _send(self, batch: list[bytes]) -> Rows:
-        instances = [{"b64": base64.b64encode(data).decode()} for data in batch]
+    def inputs(self) -> set[str]:
+        """Return the default signature's input names, or "bytes" if the server will not say."""
         try:
-            response = self._http.post(f"{self.url}:predict", json={"instances": instances})
+            described = self._http.get(f"{self.url}/metadata").json()["metadata"]["signature_def"]
+            return set(described["signature_def"]["serving_default"]["inputs"])
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from error
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            return {"bytes"}
+
+    def _unreachable(self, error: httpx.HTTPError) -> CnnkitError:
+        if isinstance(error, httpx.TimeoutException):
+            return CnnkitError(f"{self.url} did not answer in {self.timeout:g} seconds.")
+        return CnnkitError(f"{self.url} cannot be reached ({error}). Is it served?")
+
+    def send(self, columns: Mapping[str, np.ndarray]) -> Rows:
+        """Return the served outputs for each row of the named inputs."""
+        rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
+        instances = [dict(zip(columns, row, strict=True)) if row[1:] else row[0] for row in rows]
+        body = json.dumps(
+            {"instances": instances}, default=lambda b: {"b64": base64.b64encode(b).decode()}
+        )
+        try:
+            response = self._http.post(f"{self.url}:predict", content=body, headers=_JSON)
             reply = response.json()
-            if response.is_success and len(reply["predictions"]) == len(batch):
+            if response.is_success and len(reply["predictions"]) == len(rows):
                 return reply["predictions"]
             message = " ".join(str(reply["error"]).split())[:300]
-        except httpx.TimeoutException as error:
-            raise CnnkitError(f"{self.url} did not answer in {self.timeout:g} seconds.") from error
         except httpx.HTTPError as error:
-            raise CnnkitError(f"{self.url} cannot be reached ({error}). Is it served?") from error
+            raise self._unreachable(error) from error
         except (ValueError, LookupError, TypeError) as error:
             raise CnnkitError(
                 f"{self.url} answered HTTP {response.status_code}, and not as TF Serving does."
@@ -97,9 +118,10 @@ class Client:
             raise Rejected(decode.reason(message, otherwise=message))
         raise CnnkitError(f"{self.url} answered HTTP {response.status_code}: {message}")
 
-    def answers(self, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        return answer_files(self._send, paths, self.batch_size)
-
     def predict(self, paths: Iterable[str | os.PathLike[str]]) -> Rows:
         """Return the served outputs for each file, in the files' order."""
-        return list(self.answers([Path(path) for path in paths]))
+
+        def send(batch: list[bytes]) -> Rows:
+            return self.send({"bytes": np.array(batch, object)})
+
+        return list(answer_files(send, [Path(path) for path in paths], self.batch_size))

@@ -13,6 +13,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError
+from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import storage
 from cnnkit.serving import checks, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
@@ -29,16 +30,19 @@ def _write_warmup(folder: Path, endpoints: Mapping[str, Signature]) -> None:
             log = PredictionLog()
             request = log.predict_log.request
             request.model_spec.signature_name = name
-            request.inputs[signature.input.name].CopyFrom(tf.make_tensor_proto(signature.sample))
+            for key, sample in signature.named_samples().items():
+                request.inputs[key].CopyFrom(tf.make_tensor_proto(sample))
             writer.write(log.SerializeToString())
 
 
 def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
     archive = keras.export.ExportArchive()
-    archive.track(model)
+    for layer in model.layers:
+        if not isinstance(layer, AuxiliaryHead):
+            archive.track(layer)
     for name, signature in endpoints.items():
         function = tf.function(
-            signature.function, input_signature=[signature.input], autograph=False
+            signature.function, input_signature=signature.inputs, autograph=False
         )
         checks.require_servable(model, function.get_concrete_function())
         archive.add_endpoint(name, function)

@@ -1,16 +1,23 @@
-"""Fitting a model's input scaling to data."""
+"""Fitting a model's input to data: its scaling, whitening, vocabulary or size."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cnnkit.data import Split
+from cnnkit.data.example_files import ExampleFiles
 from cnnkit.errors import CnnkitError, choose
+from cnnkit.inputs import text
 from cnnkit.inputs.image import to_input
 from cnnkit.layers import Scaling, Whitening
 from cnnkit.models.model import spec_of
+from cnnkit.spec import AudioInput, ImageInput, Input, TextInput
 from cnnkit.statistics import moments
 
+MOST_WORDS = 50_000
+_SHORTEST_CLIP_SECONDS = 0.25
 # Each gives the centre and the spread of every channel.
 _METHODS = {
     "z_score": lambda m: (m.mean, np.sqrt(np.diag(m.covariance).clip(0))),
@@ -21,10 +28,53 @@ _METHODS = {
 }
 
 
-def adapt(model: Any, split: Split, method: str = "z_score") -> None:
-    """Fit the model's `Scaling` layer to a training split. The result is saved with the model.
+def commonest_words(split: Split, most: int) -> tuple[str, ...]:
+    counts: Counter[bytes] = Counter()
+    for texts in split.prepared(TextInput()):
+        counts.update(text.words(texts).values.numpy())
+    return tuple(word.decode() for word, _ in counts.most_common(most))
 
-    A `Whitening` layer that follows it is fitted too.
+
+def arguments_for(own: Input, split: Split) -> dict[str, Any]:
+    """Return the builder's arguments that suit an input to the data, never above its own size."""
+    split.examples.require(own.kind)
+    if isinstance(own, TextInput):
+        return {"vocabulary": commonest_words(split, MOST_WORDS)}
+    some = split.subset(np.arange(0, len(split), -(-len(split) // 500)))
+    if isinstance(own, AudioInput) and isinstance(split.examples, ExampleFiles):
+        rates, seconds = np.transpose(split.examples.rates_and_seconds(some.rows))
+        rate = min(int(np.percentile(rates, 50, method="lower")), own.sample_rate)
+        clip = np.clip(
+            np.percentile(seconds, 95), _SHORTEST_CLIP_SECONDS, own.samples / own.sample_rate
+        )
+        return {"sample_rate": rate, "input_shape": (round(clip * rate),)}
+    if isinstance(own, ImageInput) and own.framing == "stretch":
+        size = np.median([picture.shape[-3:-1] for picture in some.pixels()], 0)
+        size *= min(1, max(own.crop) / size.max())
+        return {"input_shape": (*(max(16, 4 * round(side / 4)) for side in size), own.shape[2])}
+    return {}
+
+
+def _fit_scaling(model: Any, split: Split, method: str) -> None:
+    image = spec_of(model).image
+    measure = choose("scaling method", method.replace("normalization", "normalisation"), _METHODS)
+    layer = next((layer for layer in model.layers[:2] if isinstance(layer, Scaling)), None)
+    if layer is None:
+        raise CnnkitError(f"{model.name!r} has no `Scaling` layer. Describe it with `scaling=`.")
+    centre, spread = measure(moments(split.prepared(image)))
+    layer.set_values(centre, np.where(spread > 1e-3, spread, 1), method == "unit_length")
+    for whitening in model.layers[2:3]:
+        if isinstance(whitening, Whitening):
+            whitening.adapt(layer(to_input(batch, image)) for batch in split.prepared(image))
+    # Functions traced before now hold the old values as constants.
+    model.train_function = model.test_function = model.predict_function = None
+
+
+def adapt(model: Any, split: Split, method: str = "z_score") -> None:
+    """Fit a model's input to a training split. The result is saved with the model.
+
+    For pictures, that is its `Scaling` layer, and a `Whitening` layer that follows it. For
+    sentences, it is the vocabulary, unless the model has one: its weights belong to those words.
 
     Args:
         method: For each channel, "z_score" is (x - mean) / deviation, "min_max" is
@@ -36,15 +86,9 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     >>> model.get_layer("scaling").spread
     array([255.], dtype=float32)
     """
-    image = spec_of(model).input
-    measure = choose("scaling method", method.replace("normalization", "normalisation"), _METHODS)
-    layer = next((layer for layer in model.layers[:2] if isinstance(layer, Scaling)), None)
-    if layer is None:
-        raise CnnkitError(f"{model.name!r} has no `Scaling` layer. Describe it with `scaling=`.")
-    centre, spread = measure(moments(split.pixels(image)))
-    layer.set_values(centre, np.where(spread > 1e-3, spread, 1), method == "unit_length")
-    for whitening in model.layers[2:3]:
-        if isinstance(whitening, Whitening):
-            whitening.adapt(layer(to_input(batch, image)) for batch in split.pixels(image))
-    # Functions traced before now hold the old values as constants.
-    model.train_function = model.test_function = model.predict_function = None
+    spec = spec_of(model)
+    if isinstance(spec.input, ImageInput):
+        _fit_scaling(model, split, method)
+    elif isinstance(spec.input, TextInput) and not spec.input.vocabulary:
+        words = commonest_words(split, spec.options["vocabulary"])
+        model.spec = replace(spec, input=TextInput(words))

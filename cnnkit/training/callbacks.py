@@ -109,6 +109,6 @@ class Journal(keras.callbacks.Callback):
         self._on_epoch(self)
 
     def announce(self) -> None:
-        shown = ("loss", "accuracy", "val_loss", "val_accuracy")
+        shown = ("loss", "accuracy", "cosine", "val_loss", "val_accuracy", "val_cosine")
         figures = [f"{name} {self.rows[-1][name]:.4f}" for name in shown if name in self.rows[-1]]
         progress.note("  ".join([self._title, *figures]))

@@ -1,15 +1,18 @@
-"""Measuring a classifier on labelled pictures."""
+"""Measuring a model on labelled examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cnnkit import progress
-from cnnkit.data import Split
+from cnnkit.data import Split, batches, fetching
+from cnnkit.errors import CnnkitError
 from cnnkit.inputs import views
+from cnnkit.models import objectives
 from cnnkit.models.model import Model, spec_of
+from cnnkit.spec import UNLABELLED, Classes, Mask, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,100 @@ class Evaluation:
         return {**{name: getattr(self, name) for name in figures}, "per_class": self.per_class()}
 
 
-def measure(model: Model, splits: Sequence[Split], ten_crop: bool = False) -> Evaluation:
+@dataclass(frozen=True, eq=False)
+class MaskEvaluation:
+    """`counts` has the labelled pixels, by their true class and by the model's choice."""
+
+    class_names: Sequence[str]
+    counts: np.ndarray
+    examples: int
+
+    def confusion(self) -> np.ndarray:
+        return self.counts
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.counts.trace() / max(self.counts.sum(), 1))
+
+    @property
+    def mean_iou(self) -> float:
+        """Intersection over union, averaged over the classes that are there or were predicted."""
+        ious = [row["iou"] for row in self.per_class().values() if row["iou"] is not None]
+        return float(np.mean(ious)) if ious else 0.0
+
+    def per_class(self) -> dict[str, dict[str, Any]]:
+        totals = (self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0))
+        return {
+            name: {
+                "pixels": true,
+                "accuracy": right / true if true else None,
+                "iou": right / (true + chosen - right) if true + chosen else None,
+            }
+            for name, right, true, chosen in zip(
+                self.class_names, *np.array(totals).tolist(), strict=True
+            )
+        }
+
+    def summary(self) -> dict[str, Any]:
+        figures = {"accuracy": self.accuracy, "mean_iou": self.mean_iou, "examples": self.examples}
+        return {**figures, "per_class": self.per_class()}
+
+
+@dataclass(frozen=True)
+class Score:
+    """A tracker's share of peaks at the right place, or the mean cosine to the wanted vectors."""
+
+    examples: int
+    accuracy: float | None = None
+    cosine: float | None = None
+
+    def summary(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+Result = Evaluation | MaskEvaluation | Score
+
+
+def answers(model: Model, splits: Sequence[Split], size: int = 8) -> Iterator[tuple[Any, Any, Any]]:
+    """Yield each batch's inputs, its targets, and the model's answers."""
+    answer = views.for_inference(lambda inputs: views.answer(model, inputs))
+    for split in splits:
+        with progress.bars() as bars:
+            feed = batches.epochs_of(fetching.feed(split, spec_of(model)), size, False)
+            for inputs, targets in bars.track(feed, description="Evaluating"):
+                yield inputs.numpy(), targets.numpy(), answer(inputs).numpy()
+
+
+def _masks(model: Model, splits: Sequence[Split]) -> MaskEvaluation:
+    names = spec_of(model).classes.names
+    cells = np.zeros(len(names) ** 2, "int64")
+    for _, masks, probabilities in answers(model, splits):
+        pairs = (masks * len(names) + probabilities.argmax(-1))[masks != UNLABELLED]
+        cells += np.bincount(pairs, minlength=len(cells))
+    return MaskEvaluation(names, cells.reshape(len(names), -1), sum(map(len, splits)))
+
+
+def has_targets(model: Model, split: Split) -> bool:
+    return not isinstance(spec_of(model).output, Vector) or split.vectors is not None
+
+
+def measure(model: Model, splits: Sequence[Split], ten_crop: bool = False) -> Result:
+    output = spec_of(model).output
+    if ten_crop:
+        views.check_ten_crop(model)
+    if not all(has_targets(model, split) for split in splits):
+        raise CnnkitError("This model gives features, and the data has no vectors to compare.")
+    if isinstance(output, Mask):
+        return _masks(model, splits)
+    if isinstance(output, Classes):
+        return _classes(model, splits, ten_crop)
+    metric = objectives.measure_for(output)
+    for _, targets, values in answers(model, splits, 32):
+        metric.update_state(targets, values)
+    return Score(sum(map(len, splits)), **{metric.name: float(metric.result())})
+
+
+def _classes(model: Model, splits: Sequence[Split], ten_crop: bool) -> Evaluation:
     spec = spec_of(model)
     answer = views.canvas_function(model, ten_crop)
     labels = np.concatenate([split.labels_for(spec.classes) for split in splits])
@@ -68,7 +164,7 @@ def measure(model: Model, splits: Sequence[Split], ten_crop: bool = False) -> Ev
     scores, done = np.zeros(len(labels), "float32"), 0
     with progress.bars() as bars:
         task = bars.add_task("Evaluating", total=len(labels))
-        for canvases in (batch for split in splits for batch in split.pixels(spec.input)):
+        for canvases in (batch for split in splits for batch in split.prepared(spec.input)):
             probabilities, places = answer(canvases).numpy(), slice(done, done + len(canvases))
             order = np.argsort(-probabilities, axis=1, kind="stable")
             predicted[places], scores[places] = order[:, 0], probabilities.max(1)

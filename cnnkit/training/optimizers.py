@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from cnnkit.errors import choose
-from cnnkit.spec import Stage
+from cnnkit.recipe import Stage
 
 
 @keras.saving.register_keras_serializable("cnnkit")

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from cnnkit import augment, models
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError, choose, require_at_least
-from cnnkit.spec import ImageInput, Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import AudioInput, ImageInput
 
 _OWN_MODEL = Recipe((Stage(20, 64, 1e-3, augment={"crop": {}, "flip": {}}),))
 _NUMBER_WORDS = {"zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"}
@@ -59,19 +61,31 @@ def are_symbols(class_names: Sequence[str]) -> bool:
     return 2 * symbols >= len(class_names)
 
 
-def augmentations(stage: Stage, train: Split, image: ImageInput) -> list[augment.Augmentation]:
+def augmentations(stage: Stage, train: Split, taken: Any) -> list[augment.Augmentation]:
     """Build a stage's augmentations, without those that would harm this data."""
-    padding = min(image.shape[:2]) // 8 if image.canvas == image.shape else 0
+
+    def crop(**given: Any) -> augment.Augmentation:
+        padding = min(taken.crop) // 8 if taken.canvas == taken.shape else 0
+        return augment.RandomCrop(taken.crop, **{"padding": padding} | given)
+
     makers: dict[str, Callable[..., augment.Augmentation]] = {
-        "crop": lambda **given: augment.RandomCrop(image.shape[:2], **{"padding": padding} | given),
+        "crop": crop,
         "flip": augment.RandomFlip,
-        "pca_color": lambda **given: augment.PCAColor.fit(train.pixels(image), **given),
+        "pca_color": lambda **given: augment.PCAColor.fit(train.prepared(taken), **given),
         "affine": augment.RandomAffine,
         "elastic": augment.RandomElastic,
     }
-    unsuited = {"flip": are_symbols(train.class_names), "pca_color": image.shape[2] == 1}
+    if stage.augment and not isinstance(taken, ImageInput | AudioInput):
+        raise CnnkitError(f"A recipe's `augment` is for pictures and sounds, not {taken.kind}.")
+    unsuited = {
+        "flip": are_symbols(train.class_names) and train.masks is None,
+        "pca_color": taken.shape[-1] != 3,
+    }
+    unsuited["flip"] &= not stage.augment.get("flip", {}).get("always")
     return [
-        choose("augmentation", name, makers)(**arguments)
+        choose("augmentation", name, makers)(
+            **{k: v for k, v in arguments.items() if k != "always"}
+        )
         for name, arguments in stage.augment.items()
         if not unsuited.get(name)
     ]

@@ -7,6 +7,7 @@ import platform
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,8 +19,21 @@ import tensorflow as tf
 from cnnkit import files
 from cnnkit.errors import CnnkitError
 from cnnkit.models.storage import MODEL_FILE
+from cnnkit.recipe import Stage
+from cnnkit.spec import Spec
 
 RUN_FORMAT = 1
+
+
+def _with_new_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """Add the fields that specs and stages have gained since a run was started."""
+    model, recipe = settings["model"], settings["recipe"]
+    stages = [asdict(Stage(**stage)) for stage in recipe["stages"]]
+    current = {
+        "model": model | Spec.from_config(model).to_config(),
+        "recipe": recipe | {"stages": stages},
+    }
+    return json.loads(json.dumps(settings | current))
 
 
 class Run:
@@ -63,6 +77,7 @@ class Run:
         try:
             record = json.loads(self.record.read_bytes())
             version, stored = record["format"], record["settings"]
+            stored = _with_new_defaults(stored) if version <= RUN_FORMAT else stored
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             found = self._results()[0].name
             raise CnnkitError(f"{self.folder} has a {found} of another origin. {advice}") from None

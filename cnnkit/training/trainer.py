@@ -4,21 +4,19 @@ import math
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import progress
-from cnnkit.data import Data, Split, batches, store
+from cnnkit.data import Data, Split, batches, fetching, store
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs.image import to_input
 from cnnkit.inputs.views import for_inference
 from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Recipe, Stage
+from cnnkit.recipe import Recipe, Stage
 from cnnkit.training import distribution, methods, optimizers, recipes
 from cnnkit.training.callbacks import Diverged, FollowEpochs, Journal, KeepBest, StopOnNaN
 from cnnkit.training.resume import Resume
@@ -43,37 +41,31 @@ def seeded(seed: int) -> Iterator[None]:
         random.setstate(state)
 
 
-def _stored_features(model: Model, stage: Stage, split: Split) -> batches.Fetch:
+def _features(model: Model, stage: Stage, feed: fetching.Feed) -> fetching.Fetch:
     """Run the layers that a stage leaves alone: once, if their features fit in memory."""
-    image = spec_of(model).input
     body = Model(model.input, methods.layer_named(model, stage.train_from or "").input)
-    run = for_inference(lambda canvases: body(to_input(canvases, image), training=False))
-    if 4 * len(split) * math.prod(body.output_shape[1:]) > store.memory_limit():
-        pictures = batches.picture_fetch(split, image, [])
-        return lambda places, noise: body(pictures(places, noise), training=False)
-    features = []
+    if 4 * feed.count * math.prod(body.output_shape[1:]) > store.memory_limit():
+        return lambda places, noise: body(feed.inputs(places, noise), training=False)
+    run = for_inference(lambda inputs: body(inputs, training=False))
+    size = min(max((1 << 22) // math.prod(side or 64 for side in model.input_shape[1:]), 1), 256)
     with progress.bars() as bars:
-        task = bars.add_task(f"Features of the {split.name} split", total=len(split))
-        for canvases in split.pixels(image):
-            features.append(run(canvases).numpy())
-            bars.advance(task, len(canvases))
-    with tf.device("CPU"):
-        stored = tf.constant(np.concatenate(features))
-    return lambda places, _: tf.gather(stored, places)
+        inputs = bars.track(batches.epochs_of(feed, size, False), description="Features")
+        return fetching.gathering(np.concatenate([run(batch) for batch, _ in inputs]))
 
 
-def _dataset(model: Model, stage: Stage, split: Split, batch_size: int, seed: int) -> Any:
+def _dataset(
+    model: Model, stage: Stage, split: Split, batch_size: int, seed: int, paired: bool = False
+) -> Any:
     spec, training = spec_of(model), split.name == "train"
-    augment = []
-    if stage.train_from is None:
-        augment = recipes.augmentations(stage, split, spec.input) if training else []
-        fetch = batches.picture_fetch(split, spec.input, augment)
-    else:
-        fetch = _stored_features(model, stage, split)
-    labels, draws = split.labels_for(spec.output), sum(step.draws for step in augment)
-    epochs = partial(
-        batches.epochs_of, fetch, labels, batch_size, training, seed, draws, stage.reshuffle
+    augmented = training and stage.train_from is None
+    feed = fetching.feed(
+        split, spec, recipes.augmentations(stage, split, spec.input) if augmented else []
     )
+    if stage.train_from is not None:
+        feed = replace(feed, inputs=_features(model, stage, feed))
+    if paired:
+        feed = fetching.in_pairs(feed, split.labels)
+    epochs = partial(batches.epochs_of, feed, batch_size, training, seed, stage.reshuffle)
     return distribution.feed(model.distribute_strategy, epochs)
 
 
@@ -109,7 +101,7 @@ def fit_recipe(
             optimizer, schedule = optimizers.for_stage(stage, steps)
             view.prepare(stage, optimizer, steps)
         # Each stage has its own seed, or it would repeat the epochs of the one before.
-        train = _dataset(model, stage, data.train, size, seed + (number - 1 << 32))
+        train = _dataset(model, stage, data.train, size, seed + (number - 1 << 32), view.paired)
         validation = None
         if data.validation and view.supervised:
             validation = _dataset(model, stage, data.validation, max(size, 32), seed)

@@ -1,4 +1,4 @@
-"""Classifying files with a model, wherever it is."""
+"""Answers for files and sentences, from a model wherever it is."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,101 +8,106 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import progress
-from cnnkit.data.image_files import in_parallel, named_errors
-from cnnkit.data.layouts.folders import pictures_under
+from cnnkit.data.example_files import in_parallel, named_errors
+from cnnkit.data.layouts.folders import files_under
+from cnnkit.data.layouts.tables import lines_of, read_text
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import decode, views
-from cnnkit.inputs.image import file_reader
-from cnnkit.models import storage
+from cnnkit.inputs import text, views
+from cnnkit.inputs.kinds import file_reader
 from cnnkit.models.model import Model, spec_of
-from cnnkit.serving import repository, rest, signatures
-from cnnkit.serving.client import Client, Rejected, answer_files
-from cnnkit.serving.session import ServedModel, first_line
+from cnnkit.serving import signatures
+from cnnkit.serving.client import answer_files
+from cnnkit.workflows.targets import Target, as_rows, target_from
 
 _BATCH = 32
+_MOST_BATCH_CHARACTERS = 1 << 20
 Answers = Iterator[dict[str, Any]]
+Given = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model without classes has only `outputs`: all that its export gives, such as `mask`."""
+
     input: str
-    label: str
-    score: float
-    probabilities: list[float] = field(repr=False)
+    label: str | None
+    score: float | None
+    probabilities: list[float] | None = field(repr=False)
+    outputs: dict[str, Any] = field(repr=False, compare=False)
 
 
-def _paths(inputs: Any) -> list[Path]:
+def paths_in(inputs: Iterable[Given]) -> list[Path]:
     paths = []
-    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+    for given in inputs:
         path = Path(given).expanduser()
-        if not path.exists():
-            raise MissingPathError(f"{given} does not exist. Give pictures, or folders of them.")
-        found = list(pictures_under(path)) if path.is_dir() else [path]
+        if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
+            raise MissingPathError(f"{given} does not exist. Give files, or folders of them.")
+        found = list(files_under(path)) if path.is_dir() else [path]
         if not found:
-            raise CnnkitError(f"{given} has no pictures in it.")
+            raise CnnkitError(f"{given} has no pictures or sounds in it.")
         paths += found
     return paths
 
 
-def _from_model(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answers:
-    spec = spec_of(model)
-    names, answer = spec.classes.names, views.canvas_function(model, ten_crop)
-    read = partial(named_errors, file_reader(spec.input))
+def _sentences(inputs: Sequence[Given], encoding: str) -> list[str]:
+    sentences = []
+    for given in inputs:
+        if isinstance(given, str):
+            sentences.append(given)
+        elif Path(given).is_file():
+            sentences += filter(str.strip, lines_of(read_text(Path(given), encoding)))
+        else:
+            raise MissingPathError(f"{given} is not a file. Give sentences, or a file of them.")
+    return sentences
+
+
+def _answer_sentences(target: Target, sentences: Sequence[str]) -> Answers:
+    encoded = np.array([sentence.encode(errors="replace") for sentence in sentences], object)
+    if (longest := max(map(len, encoded), default=1)) > text.MOST_BYTES:
+        raise CnnkitError(f"{max(sentences, key=len)[:40]!r}...: {text.TOO_LONG}.")
+    size = min(8 * _BATCH, _MOST_BATCH_CHARACTERS // max(longest, 1))
+    for start in range(0, len(encoded), size):
+        yield from target.send({"text": encoded[start : start + size]})
+
+
+def _decoded_here(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answers:
+    """Decode in threads, and trace only the network."""
+    spec: Any = spec_of(model)
+    answer, read = (
+        views.canvas_function(model, ten_crop),
+        partial(named_errors, file_reader(spec.input)),
+    )
     for start in range(0, len(paths), _BATCH):
-        for row in answer(np.stack(list(in_parallel(read, paths[start : start + _BATCH])))).numpy():
-            best = row.argmax()
-            yield {"label": names[best], "score": float(row[best]), "probabilities": row.tolist()}
+        values = answer(np.stack(list(in_parallel(read, paths[start : start + _BATCH]))))
+        yield from as_rows({k: v.numpy() for k, v in signatures.outputs(spec, values).items()})
 
 
-def _from_export(folder: Path, paths: Sequence[Path]) -> Answers:
-    served = ServedModel(folder)
-    if "bytes" not in served.signatures[signatures.DEFAULT].inputs:
-        raise CnnkitError(f"{folder} does not take files. Give a model that cnnkit exported.")
-
-    def send(batch: list[bytes]) -> list[dict[str, Any]]:
-        try:
-            outputs = served.run(signatures.DEFAULT, {"bytes": np.array(batch, object)})
-        except (tf.errors.InvalidArgumentError, UnicodeDecodeError) as error:
-            raise Rejected(decode.reason(first_line(error))) from error
-        return rest.write_outputs(outputs, as_rows=True)["predictions"]
-
-    return answer_files(send, paths, _BATCH)
-
-
-def _answers(target: Any, paths: Sequence[Path], ten_crop: bool, timeout: float) -> Answers:
-    is_url = isinstance(target, str) and "://" in target
-    exported = None
-    if isinstance(target, str | os.PathLike) and not is_url:
-        if not Path(target).expanduser().exists():
-            raise MissingPathError(
-                f"{target} does not exist. Give a run, a .keras file, an exported model's folder, "
-                "or a URL such as http://127.0.0.1:8501/v1/models/NAME."
-            )
-        exported = repository.version_folder(Path(target).expanduser())
-    if (is_url or exported) and ten_crop:
-        raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
-    if is_url:
-        return Client(target, timeout).answers(paths)
-    if exported:
-        return _from_export(exported, paths)
-    return _from_model(storage.model_from(target), paths, ten_crop)
+def _answer_files(target: Target, paths: Sequence[Path], ten_crop: bool) -> Answers:
+    model = target.model
+    if model is not None and (ten_crop or not getattr(model.spec.output, "features", None)):
+        return _decoded_here(model, paths, ten_crop)
+    return answer_files(
+        lambda batch: target.send({"bytes": np.array(batch, object)}), paths, _BATCH
+    )
 
 
 def predict(
     target: Any,
-    inputs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    inputs: Given | Iterable[Given],
     ten_crop: bool = False,
     timeout: float = 60.0,
+    encoding: str = "utf-8",
 ) -> list[Prediction]:
-    """Classify picture files, and all pictures under folders, in order.
+    """Answer for files, and for all files under folders, in order.
 
     Args:
         target: A model, a run folder, a `.keras` file, an exported model's folder, or its URL.
+        inputs: For a model of sentences, each string is one, and a `Path` has one on each line.
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         timeout: Seconds to wait for each of a server's answers.
+        encoding: Of a file of sentences.
 
     >>> test = cnnkit.data.load("digits").test
     >>> PIL.Image.fromarray(next(test.pixels())[0, ..., 0]).save("digit.png")
@@ -110,14 +115,27 @@ def predict(
     >>> answer.label == test.class_names[test.labels[0]]
     True
     """
-    paths, predictions = _paths(inputs), []
-    with progress.bars(len(paths) > _BATCH) as bars:
-        answers = _answers(target, paths, ten_crop, timeout)
-        tracked = bars.track(answers, len(paths), description="Classifying")
-        for path, row in zip(paths, tracked, strict=True):
-            if not isinstance(row, dict) or "label" not in row:
-                raise CnnkitError(f"{target} is not a classifier that cnnkit exported.")
-            predictions.append(
-                Prediction(str(path), row["label"], row["score"], row["probabilities"])
-            )
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    asked = target_from(target, timeout)
+    if ten_crop and asked.model is None:
+        raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
+    if "boxes" in asked.inputs():
+        raise CnnkitError("A tracker needs frames and a box. Use `cnnkit.track` or `cnnkit track`.")
+    names: Sequence[Any]
+    if "text" in asked.inputs():
+        names = sentences = _sentences(given, encoding)
+        answers = _answer_sentences(asked, sentences)
+    else:
+        names = paths = paths_in(given)
+        answers = _answer_files(asked, paths, ten_crop)
+    predictions = []
+    with progress.bars(len(names) > _BATCH) as bars:
+        for name, row in zip(
+            names, bars.track(answers, len(names), description="Answering"), strict=True
+        ):
+            row = row if isinstance(row, dict) else {"features": row}  # A lone output has no name.
+            if not row.keys() & {"label", "mask", "features"}:
+                raise CnnkitError(f"{target} is not a model that cnnkit exported.")
+            label, score, probabilities = map(row.get, ("label", "score", "probabilities"))
+            predictions.append(Prediction(str(name), label, score, probabilities, row))
     return predictions

@@ -15,9 +15,10 @@ from cnnkit.errors import CnnkitError
 from cnnkit.models import storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.plots import report
-from cnnkit.spec import Recipe
-from cnnkit.training import distribution, evaluation, recipes, trainer
-from cnnkit.training.adaptation import adapt
+from cnnkit.recipe import Recipe
+from cnnkit.spec import Classes, ImageInput, Input, Output, TextInput, Vector
+from cnnkit.training import distribution, evaluation, methods, recipes, trainer
+from cnnkit.training.adaptation import adapt, arguments_for
 from cnnkit.training.runs import Run
 
 _MOST_SKIPS_SHOWN = 20
@@ -30,10 +31,36 @@ def _note_skipped(data: Data) -> None:
         progress.note(f"Skipped {len(data.skipped)} in all; `cnnkit inspect` lists them.")
 
 
-def _build(name: str, data: Data, recipe: Recipe, weights: Any, seed: int) -> Model:
-    arguments = recipe.build if weights is None else {"weights": weights}
+def _load(source: Any, taken: Input, output: Output, fraction: float | None, encoding: str) -> Data:
+    # Sounds and scenes are prepared later, once their sizes have decided the model's.
+    fixed = isinstance(taken, ImageInput) and taken.framing != "stretch"
+    return load(
+        source,
+        fraction,
+        prepare_for=taken if fixed else None,
+        encoding=encoding,
+        kind=taken.kind,
+        labelled=isinstance(output, Classes),
+    )
+
+
+def _build(name: str, data: Data, recipe: Recipe, weights: Any, vectors: Any, seed: int) -> Model:
+    family = models.info(name)
+    if vectors is not None and (family.input.kind != "text" or weights is not None):
+        raise CnnkitError("`vectors` are for a new textcnn, which has no `weights` yet.")
+    if weights is None:
+        arguments = {**arguments_for(family.input, data.train), **recipe.build}
+        arguments |= {} if vectors is None else {"vectors": vectors}
+    elif str(weights) not in family.pretrained and Path(weights).expanduser().exists():
+        theirs = storage.load(weights).spec
+        as_trained = storage.builder_arguments(theirs) if theirs.network == name else {}
+        arguments = {**as_trained, "weights": weights}
+    else:
+        arguments = {"weights": weights}
     with trainer.seeded(seed):
-        model = models.build(name, data.class_names, **arguments)
+        model = family.builder(
+            None if data.train.vectors is not None else data.class_names, **arguments
+        )
     if recipe.scaling and weights is None:
         adapt(model, data.train, recipe.scaling)
     return model
@@ -42,6 +69,8 @@ def _build(name: str, data: Data, recipe: Recipe, weights: Any, seed: int) -> Mo
 def _take_class_names(model: Model, data: Data) -> None:
     """Let a model that was built with a count of classes learn what they are called."""
     spec = spec_of(model)
+    if not isinstance(spec.output, Classes):
+        return
     if spec.classes.named or set(data.class_names) <= set(spec.classes.names):
         return
     if len(spec.classes.names) != len(data.class_names):
@@ -53,11 +82,28 @@ def _take_class_names(model: Model, data: Data) -> None:
     model.spec = replace(spec, output=output)
 
 
+def _possible(plan: Recipe, model: Model, data: Data) -> Recipe:
+    """Leave out the stages that need targets, if there are neither classes nor vectors."""
+    if (vectors := data.train.vectors) is not None and vectors.shape[1:] != model.output_shape[1:]:
+        raise CnnkitError(
+            f"The data's vectors have {vectors.shape[1]} values, and the model gives "
+            f"{model.output_shape[1:]}."
+        )
+    if evaluation.has_targets(model, data.train):
+        return plan
+    if not (stages := tuple(s for s in plan.stages if not methods.needs_targets(s))):
+        raise CnnkitError(
+            "This model gives features, not classes. Build it with `classes` and "
+            "`include_top=True`, or give the splits targets with `with_vectors`."
+        )
+    return replace(plan, stages=stages)
+
+
 def _finish(model: Model, data: Data, outcome: trainer.Outcome, run: Run) -> None:
     split = data.test or data.validation or data.train
-    result = evaluation.measure(model, [split])
+    result = evaluation.measure(model, [split]) if evaluation.has_targets(model, split) else None
     metrics = {
-        "test_accuracy": result.accuracy if data.test else None,
+        "test_accuracy": result.accuracy if data.test and result else None,
         "validation_accuracy": outcome.validation_accuracy,
         "train_seconds": round(outcome.seconds, 2),
         "epochs": len(outcome.history),
@@ -86,6 +132,8 @@ def train(
     overwrite: bool = False,
     verbose: bool = True,
     validation_fraction: float | None = None,
+    encoding: str = "utf-8",
+    vectors: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Train by a recipe, and return the model with its best weights on the validation split.
 
@@ -98,6 +146,8 @@ def train(
         out: A run folder. The same call continues an interrupted run, and returns a finished one.
         overwrite: Whether to start afresh in a folder that holds a run.
         validation_fraction: Passed to `cnnkit.data.load`, if `data` is not loaded yet.
+        encoding: Likewise.
+        vectors: For "textcnn": a word2vec or GloVe text file.
 
     >>> model = cnnkit.train("lenet5", "digits", epochs=2, verbose=False)
     >>> model.history.history["val_accuracy"][-1] > 0.9
@@ -106,23 +156,27 @@ def train(
     network: str | None
     if isinstance(model, str):
         strategy = distribution.strategy()
-        image, network, pretrained = models.info(model).input, model, weights is not None
-    elif weights is not None:
-        raise CnnkitError("`weights` goes with a network's name. A built model has its own.")
+        family, network, pretrained = models.info(model), model, weights is not None
+        taken, output = family.input, family.output(2, True)
+    elif weights is not None or vectors is not None:
+        raise CnnkitError("`weights` and `vectors` go with a name. A built model has its own.")
     else:
         spec, strategy = spec_of(model), model.distribute_strategy
-        image, network, pretrained = spec.input, spec.network, spec.pretrained
+        taken, output, network, pretrained = spec.input, spec.output, spec.network, spec.pretrained
     plan = recipes.resolve(recipe, network, pretrained, epochs, batch_size)
     if not 0 <= seed < 1 << 31:
         raise CnnkitError(f"`seed` must be from 0 to {(1 << 31) - 1}; got {seed}.")
     if not isinstance(data, Data):
-        data = load(data, validation_fraction, prepare_for=image)
+        data = _load(data, taken, output, validation_fraction, encoding)
     if verbose:
         _note_skipped(data)
     if isinstance(model, str):
         with strategy.scope():
-            model = _build(model, data, plan, weights, seed)
+            model = _build(model, data, plan, weights, vectors, seed)
+    elif isinstance(taken, TextInput):
+        adapt(model, data.train)
     _take_class_names(model, data)
+    plan = _possible(plan, model, data)
 
     run, chief = (
         None if out is None else Run(Path(out).expanduser()),
@@ -134,7 +188,7 @@ def train(
                 "model": {**spec_of(model).to_config(), "weights": model.count_params()},
                 "recipe": asdict(plan),
                 "seed": seed,
-                "weights": weights and str(weights),
+                "weights": (weights or vectors) and str(weights or vectors),
                 "data": data.fingerprint(),
             }
             stack.enter_context(run.claimed(settings, overwrite))
@@ -153,5 +207,7 @@ def train(
         distribution.all_agree(strategy, 0)  # A worker that left early would abort the chief.
     if not model.compiled:
         with strategy.scope():
-            model.compile("adam", metrics=["accuracy"])
+            gives = spec_of(model).output
+            metrics = ["accuracy"] if type(gives) is Classes else None
+            model.compile("adam", "mse" if isinstance(gives, Vector) else None, metrics=metrics)
     return model

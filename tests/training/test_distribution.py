@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit.data import batches
+from cnnkit.data.fetching import Feed
 from cnnkit.training import distribution
 from tests.helpers import assert_close, pixels, python, tiny_classifier
 
@@ -65,7 +66,7 @@ def test_two_devices_and_two_workers_match_one():
 
 def test_each_example_weighs_in_once_an_epoch():
     strategy, seen = mirrored(), []
-    epochs = partial(batches.epochs_of, lambda places, _: places, np.arange(17), 8, True)
+    epochs = partial(batches.epochs_of, Feed(*2 * [lambda places, _: places], 17), 8, True)
     for batch in distribution.feed(strategy, epochs):
         for places, _, weights in strategy.experimental_local_results(batch):
             seen += places[weights > 0].numpy().tolist()

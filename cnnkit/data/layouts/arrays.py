@@ -11,6 +11,7 @@ import numpy as np
 
 from cnnkit.data.images import ArrayImages
 from cnnkit.data.layouts.found import Found, Part, split_called
+from cnnkit.data.texts import Texts
 from cnnkit.errors import CnnkitError
 
 _IMAGE_WORDS = {"x", "images", "image", "data"}
@@ -18,7 +19,9 @@ _LABEL_WORDS = {"y", "labels", "label", "target", "targets"}
 
 
 def part(origin: str, pixels: Any, labels: Any) -> Part:
-    images, labels = ArrayImages(origin, pixels), np.asarray(labels)
+    is_text = isinstance(next(iter(pixels), None) if np.iterable(pixels) else None, str)
+    images = Texts(origin, list(map(str, pixels))) if is_text else ArrayImages(origin, pixels)
+    labels = np.asarray(labels)
     given = labels.shape
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -26,7 +29,7 @@ def part(origin: str, pixels: Any, labels: Any) -> Part:
         labels = labels.argmax(1)
     if labels.shape != (len(images),):
         raise CnnkitError(
-            f"{origin} has {len(images)} images, so it needs as many labels; got shape {given}."
+            f"{origin} has {len(images)} examples, so it needs as many labels; got shape {given}."
         )
     if labels.dtype.kind == "f":
         if not (np.isfinite(labels) & (labels == labels.round())).all():

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from cnnkit.data.image_files import FileImages
+from cnnkit.data.example_files import ExampleFiles
 from cnnkit.data.layouts.found import Found, Part, class_name, split_called
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import is_picture
+from cnnkit.inputs.kinds import kind_of_file
 
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "icon\r"}
 # A file of these kinds that is no picture was never meant to be one, so it is not reported.
@@ -32,13 +33,13 @@ def _is_candidate(path: Path) -> bool:
     return not path.exists()  # A broken link, which will be reported.
 
 
-def pictures_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yield the files that may be pictures, following links but not in circles."""
+def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the files that may be pictures or sounds, following links but not in circles."""
     if (real := folder.resolve()) in above:
         return
     for entry in entries(folder):
         if entry.is_dir():
-            yield from pictures_under(entry, above | {real})
+            yield from files_under(entry, above | {real})
         elif _is_candidate(entry):
             yield entry
 
@@ -70,15 +71,26 @@ def read(root: Path) -> Found | None:
         for entry in entries(tree):
             relative = entry.relative_to(root).as_posix()
             if not entry.is_dir():
-                if entry.is_file() and is_picture(entry):
+                if entry.is_file() and (kind_of_file(entry) == "audio" or is_picture(entry)):
                     skipped.append(Skipped(relative, "not inside a class folder"))
                 continue
             above = frozenset({root.resolve(), tree.resolve()})
-            files = [file.relative_to(root).as_posix() for file in pictures_under(entry, above)]
+            files = [file.relative_to(root).as_posix() for file in files_under(entry, above)]
             if not files:
-                skipped.append(Skipped(relative, "the folder has no pictures"))
+                skipped.append(Skipped(relative, "the folder has no pictures or sounds"))
             names += files
             labels += [class_name(entry.name)] * len(files)
         if names:
-            parts[split] = Part(FileImages(root, names, split), labels)
+            parts[split] = Part(ExampleFiles(root, names, split), labels)
     return Found(parts, skipped=skipped) if parts else None
+
+
+def read_unlabelled(root: Path) -> Found | None:
+    """Take every file under a folder, whatever its subfolders are called."""
+    files = files_under(root) if root.is_dir() else ()
+    names = [file.relative_to(root).as_posix() for file in files]
+    return (
+        Found({"all": Part(ExampleFiles(root, names, "unlabelled"), [""] * len(names))})
+        if names
+        else None
+    )

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cnnkit.data.images import Images
+from cnnkit.data.examples import Examples
+from cnnkit.data.mask_files import MaskFiles
 from cnnkit.data.split import Skipped
 
 _SPLIT_NAMES = {
@@ -17,13 +18,14 @@ _SPLIT_NAMES = {
 
 @dataclass(frozen=True)
 class Part:
-    images: Images
+    examples: Examples
     labels: Sequence[str]
+    masks: MaskFiles | None = None
 
 
 @dataclass(frozen=True)
 class Found:
-    """Pictures and their class names, not yet checked.
+    """Examples and their class names, not yet checked.
 
     Attributes:
         parts: By "train", "validation" and "test", or under "all" if there are no splits.

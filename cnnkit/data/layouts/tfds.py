@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.data import store
-from cnnkit.data.images import DIGEST_TYPE, Images, digest
+from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.data.layouts.found import Found, Part, split_called
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.decode import decode_image
@@ -18,7 +18,7 @@ from cnnkit.inputs.image import bytes_to_canvas
 from cnnkit.spec import ImageInput
 
 
-class RecordImages(Images):
+class RecordImages(Examples):
     """The labelled records of a dataset of (encoded picture, label), which has a fixed order."""
 
     def __init__(self, origin: str, records: tf.data.Dataset) -> None:

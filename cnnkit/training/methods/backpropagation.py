@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from cnnkit.spec import Stage
+from cnnkit.recipe import Stage
 from cnnkit.training.methods.view import View
 
 

@@ -13,10 +13,8 @@ import tensorflow as tf
 
 from cnnkit.activations import scaled_tanh
 from cnnkit.errors import choose
-from cnnkit.spec import Stage
+from cnnkit.recipe import Stage
 from cnnkit.training.methods.view import View, one_at_a_time
-
-MU = 0.02
 
 
 def _pull_back(function: Any, at: Any, upstream: tf.Tensor | None = None) -> Any:
@@ -88,7 +86,7 @@ class LevenbergMarquardt(View):
         last = max(i for i, layer in enumerate(self.layers) if layer.trainable_weights)
         found = curvatures(self.layers[1 : last + 1], x, self._squashed)
         for gain, curvature in zip(self._gains, found, strict=True):
-            gain.assign(1 / (MU + curvature))
+            gain.assign(1 / (self.stage.damping + curvature))
 
     def train_step(self, data: Any) -> Any:
         x, y = data

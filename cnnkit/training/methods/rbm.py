@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from cnnkit.ops import placement
-from cnnkit.spec import Stage
+from cnnkit.recipe import Stage
 from cnnkit.training.methods.view import View
 
 _GENTLE_EPOCHS = 5

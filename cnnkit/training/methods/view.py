@@ -8,21 +8,15 @@ import tensorflow as tf
 
 from cnnkit import losses
 from cnnkit.errors import choose
+from cnnkit.models import objectives
 from cnnkit.models.model import Model
 from cnnkit.ops import placement
-from cnnkit.spec import Stage
+from cnnkit.recipe import Stage
+from cnnkit.spec import Classes, Output
 
 
 def layer_named(model: Model, name: str) -> keras.Layer:
     return choose("layer", name, {layer.name: layer for layer in model.layers})
-
-
-class _Accuracy(keras.metrics.SparseCategoricalAccuracy):
-    """Counts each example once, and not the repeats that fill up the replicas' last shares."""
-
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        counted = None if sample_weight is None else keras.ops.sign(sample_weight)
-        return super().update_state(y_true, y_pred, counted)
 
 
 class View(Model):
@@ -30,9 +24,13 @@ class View(Model):
 
     Attributes:
         supervised: Whether it ends in the classes' scores, and so can be validated.
+        paired: Whether each example comes with a partner.
+        gives: What the whole model gives.
     """
 
     supervised = True
+    paired = False
+    gives: Output | None = None
 
     def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
         """Compile. A method with its own rule uses the optimizer only for its rate and count."""
@@ -44,15 +42,16 @@ class View(Model):
             return {}
         from_logits = self.layers[-1].name == "scores"
         by_name = {
-            "cross_entropy": keras.losses.SparseCategoricalCrossentropy(from_logits),
+            "cross_entropy": objectives.loss_for(self.gives, from_logits),
             "rbf_map": losses.RBFMaximumAPosteriori(from_scores=True),
             "rbf_mse": losses.RBFMeanSquaredError(from_scores=True),
             "tanh_mse": losses.SquashedSquaredError(),
         }
-        if (softening := (self.stage.temperature, self.stage.smoothing)) != (1, 0):
+        softening = (self.stage.temperature, self.stage.smoothing)
+        if softening != (1, 0) and type(self.gives) is Classes and from_logits:
             by_name["cross_entropy"] = losses.SoftenedCrossEntropy(*softening)
         loss = choose("loss", self.stage.loss, by_name)
-        return {"loss": loss, "weighted_metrics": [_Accuracy("accuracy")]}
+        return {"loss": loss, "weighted_metrics": [objectives.measure_for(self.gives)]}
 
     def logs(self, x: tf.Tensor, loss: tf.Tensor, y: Any = None, scores: Any = None) -> Any:
         """End a step of a method with its own rule."""

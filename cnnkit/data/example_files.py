@@ -1,7 +1,8 @@
-"""Pictures in files."""
+"""Pictures and sounds in files."""
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -9,20 +10,21 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import soundfile
 
 from cnnkit import progress
 from cnnkit.data import store
-from cnnkit.data.images import DIGEST_TYPE, Images
+from cnnkit.data.examples import DIGEST_TYPE, Examples
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs.image import file_reader
-from cnnkit.spec import ImageInput
+from cnnkit.inputs.kinds import FileInput, file_reader, kind_of_file
+from cnnkit.spec import AudioInput, ImageInput, Input
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 _THREADS = min(os.cpu_count() or 1, 16)
 # Decoding to a thumbnail is the cheapest way to learn whether the whole of a file is sound.
-_PROBE = ImageInput((8, 8, 1), (8, 8))
+_PROBES = {"image": ImageInput((8, 8, 1), (8, 8)), "audio": AudioInput(64, 8000)}
 
 
 def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> Iterator[B]:
@@ -35,7 +37,7 @@ def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> 
 def named_errors(read: Callable[[Path], B], path: Path) -> B:
     """Call a reader whose errors give a bare reason, and add the file's name to them."""
     if not path.exists():
-        raise MissingPathError(f"{path} does not exist. Give the path of a picture.")
+        raise MissingPathError(f"{path} does not exist. Give the path of a file.")
     try:
         return read(path)
     except CnnkitError as error:
@@ -60,13 +62,14 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
-class FileImages(Images):
+class ExampleFiles(Examples):
     """Files by their names relative to `root`. `part` tells apart several lists with one root."""
 
     def __init__(self, root: Path, names: Sequence[str], part: str = "") -> None:
         super().__init__(str(root.resolve() / part))
         self._root = root.resolve()
         self._names = names
+        self.kind = Counter(map(kind_of_file, names)).most_common(1)[0][0]
         self._stamps = np.zeros((len(names), 2), "int64")
 
     def name(self, row: int) -> str:
@@ -91,14 +94,27 @@ class FileImages(Images):
             return np.array(list(hashes), DIGEST_TYPE)
 
     def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        if self.kind != "image":
+            return super().originals(rows)
         paths = [self._root / self._names[row] for row in rows]
         return in_parallel(read_image, paths, ahead=2 * _THREADS)
 
-    def unreadable(self, image: ImageInput | None) -> dict[int, str]:
-        return self.prepared(image or _PROBE).failures
+    def rates_and_seconds(self, rows: np.ndarray) -> list[tuple[int, float]]:
+        def measure(row: int) -> tuple[int, float]:
+            with (self._root / self._names[row]).open("rb") as file:
+                header = soundfile.info(file)
+            return header.samplerate, header.duration
 
-    def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
-        read = file_reader(image)
+        return list(map(measure, rows))
+
+    def unreadable(self, taken: Input | None) -> dict[int, str]:
+        return self.prepared(taken or _PROBES[self.kind]).failures
+
+    def _reader(self, taken: FileInput) -> Callable[[Path], np.ndarray]:
+        return file_reader(taken)
+
+    def _prepare(self, taken: FileInput) -> Iterable[store.Prepared]:
+        read = self._reader(taken)
 
         def prepare(row: int) -> store.Prepared:
             path = self._root / self._names[row]

@@ -1,0 +1,196 @@
+"""CSV and TSV tables of labelled things, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cnnkit.data.examples import Examples
+from cnnkit.data.layouts.found import Found, Part, class_name, split_called
+from cnnkit.data.split import Skipped
+from cnnkit.errors import CnnkitError
+
+SUFFIXES = (".csv", ".tsv")
+DELIMITERS = "\t;,|"
+FIRST_ROWS = 50
+MOST_BYTES = 2 << 30
+# Headings in order of preference, with everything but letters taken out.
+PATH_HEADINGS = (
+    "path", "filepath", "imagepath", "filename", "file", "imagefile", "imagename", "image", "img",
+    "photo", "picture", "audio",
+)  # fmt: skip
+LABEL_HEADINGS = ("label", "labels", "classname", "class", "category", "target", "sentiment")
+SPLIT_HEADINGS = ("split", "set", "subset")
+
+Row = tuple[int, list[str]]
+# The first row of data, and the columns of the thing, its label and its split.
+Columns = tuple[int, int, int, int | None]
+
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
+
+
+class NotAList(CnnkitError):
+    """A table that does not list examples. Inside a folder, it is only clutter."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: str
+    label: str
+    split: str | None
+    place: str = ""
+
+
+def read_text(path: Path, encoding: str) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise NotAList(f"{path} is over the limit of {MOST_BYTES >> 30} GiB for a text file.")
+    advice = (
+        f"the encoding is not {encoding.upper()}. Name it with `--encoding` (`encoding=` in "
+        'Python), such as cp1252 or utf-16, or save the file as UTF-8 ("CSV UTF-8").'
+    )
+    try:
+        text = path.read_bytes().decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise NotAList(f"{path}, line {line}: {advice}") from error
+    except (LookupError, UnicodeError):
+        raise CnnkitError(f"`--encoding` {encoding!r} is unknown. Try cp1252 or utf-16.") from None
+    if "\0" in text:
+        raise NotAList(f"{path}: {advice}")
+    return text.removeprefix("\ufeff")
+
+
+def lines_of(text: str) -> list[str]:
+    """Split at line ends only. `str.splitlines` also splits at characters that sentences hold."""
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def _unquoted(cell: str) -> str:
+    whole = re.fullmatch(r'"((?:[^"]|"")*)"', cell.strip())
+    return whole[1].replace('""', '"') if whole else cell
+
+
+def rows_of(path: Path, text: str, delimiter: str, strict: bool = False) -> Iterator[Row]:
+    """Yield each row that is not empty, with the number of its first line."""
+    if delimiter == "\t":
+        lines = [(n, line) for n, line in enumerate(lines_of(text), 1) if line.strip()]
+        # Programs write tabs with no quoting, so a quote there may be part of a sentence.
+        if len({line.count("\t") for _, line in lines}) == 1:
+            yield from ((n, [_unquoted(c).strip() for c in line.split("\t")]) for n, line in lines)
+            return
+    source, line = io.StringIO(text, newline=""), 1
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise NotAList(
+            f"{path}, line {line}: a cell starts with a quote that does not end it ({error}). "
+            "Put the cell in quotes, and double those inside it."
+        ) from error
+
+
+def column(cells: Iterable[str], headings: Sequence[str]) -> int | None:
+    words = [re.sub(r"[^a-z]", "", cell.lower()) for cell in cells]
+    return next((words.index(heading) for heading in headings if heading in words), None)
+
+
+def headed_columns(rows: Sequence[Row], headings: Sequence[str]) -> Columns | None:
+    for place, (_, cells) in enumerate(rows[:FIRST_ROWS]):
+        value, label = column(cells, headings), column(cells, LABEL_HEADINGS)
+        if value is not None and label is not None:
+            return place + 1, value, label, column(cells, SPLIT_HEADINGS)
+    return None
+
+
+def entry(path: Path, line: int, value: str, label: str, split: str | None) -> Entry:
+    if re.search(r"[\x00-\x08\x0e-\x1f]", label):
+        raise CnnkitError(f"{path}, line {line}: the label {label!r} has a control character.")
+    if split is not None and split_called(split) is None:
+        raise CnnkitError(
+            f"{path}, line {line}: the split is {split!r}. Write train, validation or test."
+        )
+    label = class_name(" ".join(label.split()))
+    return Entry(value, label, split and split_called(split), f"{path.name}:{line}")
+
+
+def entries_in(
+    path: Path,
+    rows: Sequence[Row],
+    columns: Columns,
+    delimiter: str,
+    skipped: list[Skipped],
+    noun: str,
+) -> list[Entry]:
+    first, value_column, label_column, split_column = columns
+    headings = rows[first - 1][1] if first else []
+    width = max(len(headings), value_column + 1, label_column + 1)
+    listed = []
+    for line, cells in rows[first:]:
+        if cells == headings:  # Lists that were joined repeat their headings.
+            continue
+        if any(cells[width:]) or any("\n" in cell for cell in cells[label_column:][:1]):
+            raise CnnkitError(
+                f"{path}, line {line}: the row does not have {width} cells. Put quotes on both "
+                f"sides of any cell that holds {delimiter!r}."
+            )
+        cells += [""] * (width - len(cells))
+        value, label = cells[value_column], cells[label_column]
+        if value and label:
+            split = None if split_column is None else cells[split_column]
+            listed.append(entry(path, line, value, label, split))
+        else:
+            name = value if value and noun == "path" else path.name
+            skipped.append(Skipped(name, f"line {line} has no {'label' if value else noun}"))
+    if not listed:
+        raise NotAList(f"{path} has no row with both a {noun} and a label.")
+    return listed
+
+
+def joined(folder: Path, tables: dict[Path, list[Entry]]) -> list[Entry]:
+    """Return a folder's one table, or those named after splits as one."""
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    splits = {file: split_in_name(file) for file in tables}
+    if None in splits.values():
+        names = ", ".join(file.name for file in tables)
+        raise CnnkitError(f"{folder} has several lists ({names}). Give the path of one.")
+    return [replace(e, split=splits[file]) for file, rows in tables.items() for e in rows]
+
+
+def split_in_name(file: Path) -> str | None:
+    return next(filter(None, map(split_called, re.split(r"[_\-. ]", file.name))), None)
+
+
+def _commonest_spellings(labels: list[str]) -> dict[str, str]:
+    """Take "Dog." and "dog" for one class. Single letters keep their case, which is their class."""
+    keys = {
+        label: unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(label) > 1
+        else label
+        for label in set(labels)
+    }
+    commonest: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        commonest.setdefault(keys[label], label)
+    return {label: commonest[key] for label, key in keys.items()}
+
+
+def as_found(
+    listed: list[Entry], examples: Callable[[str, list[Entry]], Examples], skipped: list[Skipped]
+) -> Found | None:
+    spelling = _commonest_spellings([item.label for item in listed])
+    by_split = defaultdict(list)
+    for item in listed:
+        by_split[item.split or "all"].append(item)
+    parts = {
+        split: Part(examples(split, rows), [spelling[item.label] for item in rows])
+        for split, rows in by_split.items()
+    }
+    return Found(parts, skipped=skipped) if parts else None

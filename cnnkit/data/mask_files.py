@@ -1,0 +1,51 @@
+"""Masks in files: a class number for each pixel of a picture."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cnnkit.data.example_files import ExampleFiles
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.decode import DAMAGED
+from cnnkit.spec import UNLABELLED, ImageInput
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """Return a mask's places in its palette, or its greys. Errors give the reason alone."""
+    try:
+        with Image.open(path, formats=("PNG", "BMP", "TIFF", "GIF", "PPM")) as image:
+            values = np.asarray(image)
+    except Exception as error:  # Pillow's plug-ins raise many kinds for a damaged file.
+        raise CnnkitError(f"{DAMAGED}, or is a JPEG, which blurs class numbers") from error
+    if values.ndim == 3:
+        colours = values[..., : 3 if values.shape[2] >= 3 else 1]
+        if (colours != colours[..., :1]).any():
+            raise CnnkitError("it has colours; save class numbers as greys, or with a palette")
+        values = values[..., 0]
+    if values.min() < 0 or values.max() > UNLABELLED:
+        raise CnnkitError(f"it has values beyond 0 to {UNLABELLED}")
+    return values.astype("uint8")
+
+
+class MaskFiles(ExampleFiles):
+    """Masks by their names relative to `root`.
+
+    Args:
+        classes: The class of each of the 256 values.
+        shown: For each mask, whether it has each class.
+    """
+
+    def __init__(
+        self, root: Path, names: Sequence[str], part: str, classes: np.ndarray, shown: np.ndarray
+    ) -> None:
+        super().__init__(root, names, f"{part}:masks:{classes.tobytes().hex()}")
+        self._classes, self.shown = classes, shown
+
+    def _reader(self, taken: ImageInput) -> Callable[[Path], np.ndarray]:  # type: ignore[override]
+        def read(path: Path) -> np.ndarray:
+            mask = Image.fromarray(self._classes[read_mask(path)])
+            return np.asarray(mask.resize(taken.resize[::-1], Image.Resampling.NEAREST))[..., None]
+
+        return read

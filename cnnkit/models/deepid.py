@@ -1,0 +1,113 @@
+"""DeepID (Sun, Wang and Tang 2014) and DeepID2 (Sun, Chen, Wang and Tang 2014)."""
+
+from dataclasses import replace
+from typing import Any
+
+from keras.layers import Concatenate, Dropout, Flatten
+
+from cnnkit.layers import Conv2D, Dense, LocallyConnected2D, MaxPooling2D, Scaling
+from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.model import Model
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Classes, ImageInput
+
+FEATURES = "deepid"
+
+
+def _build(family: Family, kernel_initializer: Any, *arguments: Any) -> Model:
+    unit = {"activation": "relu", "kernel_initializer": kernel_initializer}
+
+    def body(x: Any) -> Any:
+        x = Scaling(centre=120, spread=64, name="scaling")(x)
+        x = MaxPooling2D(2, name="pool1")(Conv2D(20, 4, name="conv1", **unit)(x))
+        x = MaxPooling2D(2, name="pool2")(Conv2D(40, 3, name="conv2", **unit)(x))
+        x = MaxPooling2D(2, name="pool3")(
+            LocallyConnected2D(60, 3, region=2, name="conv3", **unit)(x)
+        )
+        fourth = LocallyConnected2D(80, 2, name="conv4", **unit)(x)
+        both = [Flatten(name="flatten3")(x), Flatten(name="flatten4")(fourth)]
+        return Dense(160, name=FEATURES, **unit)(Concatenate(name="both")(both))
+
+    def top(x: Any, output: Classes) -> Any:
+        last = Dense(len(output.names), kernel_initializer=kernel_initializer, name="identities")
+        return scores(last(Dropout(0.2, name="dropout")(x)))
+
+    return family.assemble(body, top, *arguments)
+
+
+def deepid(
+    classes: Any = 10_000,
+    input_shape: Any = None,
+    weights: Weights = None,
+    include_top: bool = True,
+    classifier_activation: str | None = "softmax",
+    kernel_initializer: Any = "glorot_uniform",
+) -> Model:
+    """Build one DeepID network. Without its top, it gives the 160 features of a face.
+
+    >>> cnnkit.models.deepid(include_top=False).count_params()
+    259460
+    """
+    top = (include_top, classifier_activation)
+    return _build(DEEPID, kernel_initializer, classes, input_shape, weights, *top)
+
+
+def deepid2(
+    classes: Any = 8192,
+    input_shape: Any = None,
+    weights: Weights = None,
+    include_top: bool = True,
+    classifier_activation: str | None = "softmax",
+    kernel_initializer: Any = "glorot_uniform",
+) -> Model:
+    """Build one DeepID2 network. Its recipes add the verification loss on pairs.
+
+    >>> cnnkit.models.deepid2(include_top=False).count_params()
+    1018540
+    """
+    top = (include_top, classifier_activation)
+    return _build(DEEPID2, kernel_initializer, classes, input_shape, weights, *top)
+
+
+def _recipes(method: str) -> dict[str, Recipe]:
+    mirror = {"flip": {"always": True}}  # People are often numbered, but they are not digits.
+    poses: dict[str, Any] = {"affine": {"shift": 0.04, "shear": 0.08}, "crop": {}, **mirror}
+    fast = Stage(40, 32, 1e-3, method, weight_decay=0.05, augment=poses, smoothing=0.1)
+    paper = Stage(100, 64, 0.01, method, "momentum", 5e-4, augment=mirror)
+    return {
+        "fast": Recipe((fast,), scaling="z_score"),
+        "paper": Recipe((paper,), scaling="z_score"),
+    }
+
+
+DEEPID = Family(
+    name="deepid",
+    builder=deepid,
+    year=2014,
+    source="Sun, Wang and Tang, Deep learning face representation from predicting 10,000 classes",
+    input=ImageInput(shape=(39, 31, 1), resize=(43, 35)),
+    parameters=259_460 + 161 * 10_000,
+    assumptions=(
+        "conv3 shares its weights within each 2x2 tile of its outputs, and conv4 not at all.",
+        "It is one network on the whole face, not an ensemble on patches. Photos must be cropped "
+        "to the face.",
+        "The dropout before the identities, and the `paper` recipe's constants, are ours.",
+    ),
+    recipes=_recipes("backpropagation"),
+    head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="dropout"),
+    output=lambda classes, softmax: replace(Classes.of(classes, softmax), features=FEATURES),
+)
+DEEPID2 = replace(
+    DEEPID,
+    name="deepid2",
+    builder=deepid2,
+    source="Sun et al., Deep learning face representation by joint identification-verification",
+    input=ImageInput(shape=(55, 47, 3), resize=(61, 53)),
+    parameters=1_018_540 + 161 * 8192,
+    assumptions=(
+        *DEEPID.assumptions,
+        "The verification loss weighs 0.05. Half of the pairs show one person, and the margin is "
+        "the best threshold on the last 512 pairs.",
+    ),
+    recipes=_recipes("verification"),
+)

@@ -1,0 +1,78 @@
+"""How a network is trained, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One stretch of training.
+
+    Attributes:
+        learning_rate: One rate, or one for each epoch.
+        method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
+            `contrastive_divergence`, for a sigmoid layer; the Neocognitron's `self_organisation`
+            and `competition`; or DeepID2's `verification`.
+        damping: Levenberg-Marquardt's mu, which is added to each curvature.
+        least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
+        optimizer: `adam`, `muon`, `adadelta`, `nesterov`, or `momentum` for the update rule of the
+            AlexNet paper.
+        rate_factors: With `momentum`: factors on the rate, by a layer's or a weight's name.
+        l1: Adds this times the sum of the kernels' absolute values to the loss.
+        l2: Adds this times the sum of the kernels' squares to the loss.
+        temperature: Divides the scores before cross-entropy, so that they must differ by more.
+        smoothing: The share of each label that cross-entropy spreads over all classes.
+        schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
+            validation error stalls) or `constant`.
+        loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
+            A model that gives vectors always has their squared error.
+        augment: Augmentations in order, as name and arguments: `crop`, `flip`, `pca_color`,
+            `affine`, `elastic`. Flips are left out for classes named as digits or letters are,
+            unless their arguments have `always`.
+        train_from: The first layer to train. The layers before it are run once, without
+            augmentation, and their features are kept. None trains everything.
+        train_to: The last layer of a stage that uses no labels.
+        reshuffle: False keeps one random order for all epochs.
+    """
+
+    epochs: int
+    batch_size: int
+    learning_rate: float | tuple[float, ...]
+    method: str = "backpropagation"
+    optimizer: str = "adam"
+    weight_decay: float = 0.0
+    schedule: str = "cosine"
+    loss: str = "cross_entropy"
+    augment: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    train_from: str | None = None
+    train_to: str | None = None
+    least_steps: int = 1
+    reshuffle: bool = True
+    rate_factors: Mapping[str, float] = field(default_factory=dict)
+    l1: float = 0.0
+    l2: float = 0.0
+    temperature: float = 1.0
+    smoothing: float = 0.0
+    damping: float = 0.02
+
+    def batch_size_for(self, examples: int) -> int:
+        return min(self.batch_size, max(8, -(-examples // self.least_steps)))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained.
+
+    Attributes:
+        stages: Run in order, each from the best weights of the one before.
+        build: Arguments for the builder, such as the initialisation.
+        scaling: A method of `cnnkit.adapt`, fitted on the training split.
+
+    `build` and `scaling` apply when the trainer builds the network from its name. A model that
+    is passed in, or that starts from trained weights, keeps its weights and its scaling.
+    """
+
+    stages: tuple[Stage, ...]
+    build: Mapping[str, Any] = field(default_factory=dict)
+    scaling: str | None = None

@@ -1,0 +1,55 @@
+"""DeepID2's two signals: who a face is, and whether two faces are one person's. Sun et al. 2014."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from cnnkit.errors import CnnkitError
+from cnnkit.models.model import Model
+from cnnkit.recipe import Stage
+from cnnkit.training.methods.view import View, layer_named
+
+WEIGHT = 0.05
+_RECENT_PAIRS = 512
+
+
+def pair_loss(distances: tf.Tensor, same: tf.Tensor, margin: Any) -> tf.Tensor:
+    return tf.where(same, distances, tf.nn.relu(margin - distances)) ** 2 / 2
+
+
+def best_margin(distances: tf.Tensor, signs: tf.Tensor) -> tf.Tensor:
+    """Return the threshold with the fewest errors. A sign is 1 for one person, and -1 for two."""
+    order = tf.argsort(distances)
+    return tf.gather(distances, order[tf.argmax(tf.cumsum(tf.gather(signs, order)))])
+
+
+class Verification(View):
+    """The second half of each batch holds the partners of the first."""
+
+    paired = True
+
+    def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
+        super().prepare(stage, optimizer, steps_per_epoch)
+        if not (name := getattr(self.gives, "features", None)):
+            raise CnnkitError("The method 'verification' needs a model with features, as deepid2.")
+        # Not an attribute that Keras follows, or each weight would be stored twice.
+        vars(self)["_both"] = Model(self.input, [self.output, layer_named(self, name).output])
+        self._recent = self.add_weight((2, _RECENT_PAIRS), "zeros", trainable=False)
+
+    def train_step(self, data: Any) -> Any:
+        x, y = data
+        same = tf.equal(*tf.split(y, 2))
+        with tf.GradientTape() as tape:
+            scores, features = self._both(x, training=True)
+            gaps = tf.cast(tf.subtract(*tf.split(features, 2)), tf.float32)
+            distances = tf.sqrt(tf.reduce_sum(gaps**2, 1) + 1e-9)
+            latest = tf.stack([tf.stop_gradient(distances), tf.where(same, 1.0, -1.0)])
+            recent = tf.concat([latest, self._recent], 1)[:, :_RECENT_PAIRS]
+            verification = tf.reduce_mean(
+                pair_loss(distances, same, best_margin(*tf.unstack(recent, 2)))
+            )
+            loss = 2 * self.compute_loss(x, y, scores) + WEIGHT * verification
+        self._recent.assign(recent)
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        self._loss_tracker.update_state(loss, sample_weight=tf.shape(x)[0])
+        return self.compute_metrics(x, y, scores)
