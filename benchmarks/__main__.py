@@ -30,9 +30,9 @@ def ask(process: subprocess.Popen[str]) -> dict[str, Any]:
     return json.loads(line)
 
 
-def compare(name: str, rounds: int, torch_python: str) -> set[str]:
+def compare(name: str, rounds: int, torch_python: str, without: list[str]) -> set[str]:
     processes, starts = {}, {}
-    for contender in WORKS[name].contenders:
+    for contender in (key for key in WORKS[name].contenders if key not in without):
         python = torch_python if contender.startswith("torch") else sys.executable
         processes[contender] = subprocess.Popen(
             [python, "-m", "benchmarks.worker", name, contender],
@@ -67,13 +67,14 @@ def main() -> None:
     parser.add_argument("works", nargs="*", help=f"all by default: {', '.join(WORKS)}")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch")
+    parser.add_argument("--without", nargs="+", default=[], help="contenders to leave out")
     arguments = parser.parse_args()
     names = arguments.works or list(WORKS)
     if unknown := set(names) - set(WORKS):
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "mnist-99" in names and not Path(os.environ.get("CNNKIT_DATA", ""), "mnist").is_dir():
         parser.error("mnist-99 needs CNNKIT_DATA to be a folder with MNIST's archives in mnist/")
-    versions = [compare(name, arguments.rounds, arguments.torch_python) for name in names]
+    versions = [compare(name, arguments.rounds, arguments.torch_python, arguments.without) for name in names]
     print(f"\n{processor()}; {', '.join(sorted(set().union(*versions)))}")
 
 

@@ -1,5 +1,6 @@
 """Our exported graphs beside stock exports of the same networks: python -m benchmarks.served"""
 
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,9 @@ from cnnkit.serving.session import ServedModel
 
 def main() -> None:
     print("| Network | Batch | cnnkit, ms | stock, ms | Speed |\n|---|---|---|---|---|")
-    for name, build in {
-        **stock_networks.NETWORKS,
-        "alexnet": partial(stock_networks.alexnet, True),
-    }.items():
+    builders = {**stock_networks.NETWORKS, "alexnet": partial(stock_networks.alexnet, True)}
+    for name in sys.argv[1:] or builders:
+        build = builders[name]
         with tempfile.TemporaryDirectory() as folder:
             model = cnnkit.models.build(name)
             ours = ServedModel(cnnkit.export(model, Path(folder, "ours")))

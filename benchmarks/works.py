@@ -31,7 +31,7 @@ _AUGMENTERS = ("cnnkit", "keras", "tf.image")
 WORKS = {
     "alexnet-train": Work("train", "alexnet", 64, 2, _ALL),
     "alexnet-predict": Work("predict", "alexnet", 64, 4, _ALL),
-    "lenet5-train": Work("train", "lenet5", 128, 192, _ALL),
+    "lenet5-train": Work("train", "lenet5", 128, 448, _ALL),
     "lenet5-predict": Work("predict", "lenet5", 256, 192, _ALL),
     "vgg16-predict": Work("predict", "vgg16", 16, 2, _ALL),
     "augment-227": Work("augment", "227", 64, 32, _AUGMENTERS),

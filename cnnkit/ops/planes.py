@@ -22,6 +22,8 @@ from cnnkit.ops.geometry import Geometry
 Activation = Callable[[tf.Tensor], tf.Tensor]
 _MOST_ROWS = 40_000
 _MOST_CHANNELS = 32
+# Floats in a cache line.
+_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -50,28 +52,53 @@ def held_by(x: tf.Tensor) -> Planes | None:
     return getattr(x, "cnnkit_planes", None)
 
 
-@tf.custom_gradient
-def _computed_once(values: tf.Tensor) -> tuple[tf.Tensor, object]:
-    """Keep XLA from redoing the transposition for every patch that reads a value."""
-    (flat,) = xla.optimization_barrier(tf.reshape(values, [-1]))
-    return tf.reshape(flat, (values.shape[0], -1)), lambda up: up
+def _computed_once(values: tf.Tensor) -> tf.Tensor:
+    """Keep XLA from redoing a transposition for every use of a value."""
 
-
-def _repeated(matrix: tf.Tensor, count: int) -> tf.Tensor:
-    # XLA would fuse the stock gradient's reduction into the product before it, and slow both.
     @tf.custom_gradient
-    def repeat(matrix: tf.Tensor) -> tuple[tf.Tensor, object]:
-        return tf.tile(matrix[None], (count, 1, 1)), lambda up: tf.add_n(tf.unstack(up))
+    def barrier(values: tf.Tensor) -> tuple[tf.Tensor, object]:
+        (flat,) = xla.optimization_barrier(tf.reshape(values, [-1]))
+        return tf.reshape(flat, [size or -1 for size in values.shape]), lambda up: up
 
-    return repeat(matrix)
+    return barrier(values) if placement.in_xla() else values
+
+
+def _products(matrix: tf.Tensor, patches: tf.Tensor) -> tf.Tensor:
+    """Multiply one matrix by each of a stack, with the gradients in the forms that run fastest."""
+
+    def repeated(matrix: tf.Tensor) -> tf.Tensor:
+        return tf.tile(matrix[None], (patches.shape[0], 1, 1))
+
+    def summed(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        # XLA would fuse a reduction into the product before it, and slow both.
+        return tf.add_n(tf.unstack(tf.matmul(left, right, transpose_b=True)))
+
+    @tf.custom_gradient
+    def multiply(matrix: tf.Tensor, patches: tf.Tensor) -> tuple[tf.Tensor, object]:
+        def gradients(up: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            # The right-hand side is copied before it is used, so it should be the smaller.
+            deep = matrix.shape[1] >= 2 * matrix.shape[0]
+            own = tf.transpose(summed(patches, up)) if deep else summed(up, patches)
+            turned = _computed_once(tf.transpose(matrix))
+            return own, repeated(turned) @ up
+
+        return repeated(matrix) @ patches, gradients
+
+    return multiply(matrix, patches)
 
 
 def _of(x: tf.Tensor) -> Planes:
     if held := held_by(x):
         return held
     index = np.arange(x.shape[1:].num_elements()).reshape(x.shape[1:])
-    values = tf.transpose(tf.reshape(x, (-1, index.size)))
-    return Planes(_computed_once(values) if placement.in_xla() else values, index)
+    values = tf.reshape(x, (-1, index.size))
+    if placement.in_xla() and index.size % _LINE == 0:
+        # XLA's transposition reads a cache line for each value, so whole lines are moved first.
+        lines = index.size // _LINE
+        values = _computed_once(tf.transpose(tf.reshape(x, (-1, lines, _LINE)), (1, 0, 2)))
+        values = tf.transpose(tf.reshape(values, (lines, -1, _LINE)), (0, 2, 1))
+        return Planes(_computed_once(tf.reshape(values, (index.size, -1))), index)
+    return Planes(_computed_once(tf.transpose(values)), index)
 
 
 def _windows(index: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
@@ -120,10 +147,12 @@ def convolve(
 
     # A copy of the kernel for each output of a block, shifted to its place in the patch.
     shift = np.einsum("yai,xbj->abyxij", y_taps, x_taps).reshape(-1, taps[0] * taps[1])
-    shifted = shift.astype("float32") @ tf.reshape(kernel, (-1, channels * filters))
+    shifted = tf.reshape(kernel, (-1, channels * filters))
+    if tall * wide > 1:
+        shifted = shift.astype("float32") @ shifted
     shifted = tf.transpose(tf.reshape(shifted, (tall * wide, depth, filters)), (0, 2, 1))
     # A product for each row of blocks stays in cache, and lets threads share the kernel's gradient.
-    values = _repeated(tf.reshape(shifted, (-1, depth)), down) @ patches
+    values = _products(tf.reshape(shifted, (-1, depth)), patches)
     if bias is not None:
         values += tf.tile(bias, [tall * wide])[:, None]
 

@@ -1,9 +1,10 @@
 """Writing a model as the next version in a TF Serving repository."""
 
+import math
 import os
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from cnnkit.serving.session import WARMUP_FILE, first_line
 from cnnkit.serving.signatures import Signature, signatures
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_MOST_CONSTANT_VALUES = 3_000_000
 
 
 def _write_warmup(folder: Path, endpoints: Mapping[str, Signature]) -> None:
@@ -35,14 +37,35 @@ def _write_warmup(folder: Path, endpoints: Mapping[str, Signature]) -> None:
             writer.write(log.SerializeToString())
 
 
+def _constants(model: keras.Model) -> list[tuple[Any, tf.Tensor]]:
+    """Return the weights to write into the graph too.
+
+    The server then rearranges them for their algorithm once, on loading, and not for each request.
+    """
+    chosen, room = [], _MOST_CONSTANT_VALUES
+    for weight in sorted(model.weights, key=lambda weight: math.prod(weight.shape)):
+        if (room := room - math.prod(weight.shape)) >= 0 and weight.dtype == "float32":
+            chosen.append((weight, tf.constant(weight.numpy())))
+    return chosen
+
+
+def _with_constants(function: Callable[..., Any], constants: Any) -> Callable[..., Any]:
+    def answer(*inputs: tf.Tensor) -> Any:
+        with keras.StatelessScope(constants):
+            return function(*inputs)
+
+    return answer
+
+
 def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
     archive = keras.export.ExportArchive()
     for layer in model.layers:
         if not isinstance(layer, AuxiliaryHead):
             archive.track(layer)
+    constants = _constants(model)
     for name, signature in endpoints.items():
         function = tf.function(
-            signature.function, input_signature=signature.inputs, autograph=False
+            _with_constants(signature.function, constants), signature.inputs, autograph=False
         )
         checks.require_servable(model, function.get_concrete_function())
         archive.add_endpoint(name, function)
