@@ -74,7 +74,9 @@ def main() -> None:
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "mnist-99" in names and not Path(os.environ.get("CNNKIT_DATA", ""), "mnist").is_dir():
         parser.error("mnist-99 needs CNNKIT_DATA to be a folder with MNIST's archives in mnist/")
-    versions = [compare(name, arguments.rounds, arguments.torch_python, arguments.without) for name in names]
+    versions = [
+        compare(name, arguments.rounds, arguments.torch_python, arguments.without) for name in names
+    ]
     print(f"\n{processor()}; {', '.join(sorted(set().union(*versions)))}")
 
 

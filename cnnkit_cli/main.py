@@ -1,6 +1,7 @@
 """The commands. Each imports cnnkit itself, so that `--help` does not wait for TensorFlow."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import asdict
@@ -23,6 +24,9 @@ app = typer.Typer(
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 TenCrop = Annotated[bool, Option("--ten-crop", help="Average over ten crops of each picture.")]
+Encoding = Annotated[str, Option(help="Of text files and tables, such as cp1252.")]
+Target = Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")]
+Timeout = Annotated[float, Option(help="Seconds to wait for a server.")]
 Source = Annotated[
     str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
 ]
@@ -75,7 +79,7 @@ def models(as_json: Json = False) -> None:
                 (
                     family.name,
                     family.year,
-                    "x".join(map(str, family.input.shape)),
+                    "x".join(str(side or "any") for side in family.input.shape),
                     f"{family.parameters:,}",
                     ", ".join(family.recipes),
                     ", ".join(family.pretrained),
@@ -86,19 +90,19 @@ def models(as_json: Json = False) -> None:
 
 
 @app.command()
-def inspect(data: Source, as_json: Json = False) -> None:
+def inspect(data: Source, encoding: Encoding = "utf-8", as_json: Json = False) -> None:
     """Show the classes, counts, skipped files and duplicates in DATA."""
     with library():
         from cnnkit.data.loading import inventory
 
-        found = inventory(data)
+        found = inventory(data, encoding)
         counts, duplicates = found.counts(), found.duplicates()
     if as_json:
         skipped = [asdict(item) for item in found.skipped]
         summary = {"classes": found.class_names, "counts": counts}
         return output.as_json({**summary, "skipped": skipped, "duplicates": duplicates})
     rows = [(name, *(split[name] for split in counts.values())) for name in found.class_names]
-    totals = ("(total)", *(sum(split.values()) for split in counts.values()))
+    totals = ("(total)", *map(len, found.splits.values()))
     output.table(("Class", *counts), [*rows, totals])
     for item in found.skipped:
         output.line(f"Skipped {item.path}: {item.reason}")
@@ -122,6 +126,10 @@ def train(
     validation_fraction: Annotated[
         float | None, Option(help="The share held out if DATA has no validation split.")
     ] = None,
+    encoding: Encoding = "utf-8",
+    vectors: Annotated[
+        Path | None, Option(help="For textcnn: a word2vec or GloVe text file.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in it.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -143,6 +151,8 @@ def train(
             run,
             overwrite,
             validation_fraction=validation_fraction,
+            encoding=encoding,
+            vectors=vectors,
         )
         if not distribution.is_chief(distribution.strategy()):
             return None
@@ -156,24 +166,27 @@ def train(
 
 
 @app.command()
-def evaluate(run: Trained, data: Source, ten_crop: TenCrop = False, as_json: Json = False) -> None:
+def evaluate(
+    run: Trained,
+    data: Source,
+    ten_crop: TenCrop = False,
+    encoding: Encoding = "utf-8",
+    as_json: Json = False,
+) -> None:
     """Measure a model on DATA's test split, or on all of it if it has none."""
     with library():
         import cnnkit
 
-        result = cnnkit.evaluate(run, data, ten_crop)
+        summary = cnnkit.evaluate(run, data, ten_crop, encoding).summary()
     if as_json:
-        return output.as_json(result.summary())
-    output.table(
-        ("Class", "Examples", "Errors", "Accuracy"),
-        (
-            (name, row["examples"], row["errors"], output.percent(row["accuracy"]))
-            for name, row in result.per_class().items()
-        ),
-    )
+        return output.as_json(summary)
+    if rows := summary.pop("per_class", None):
+        headings = map(output.heading, next(iter(rows.values())))
+        output.table(
+            ("Class", *headings), ((n, *map(output.figure, r.values())) for n, r in rows.items())
+        )
     return output.line(
-        f"Accuracy: {result.accuracy:.2%} ({result.errors:,} errors in {result.examples:,}); "
-        f"top-5: {result.top5_accuracy:.2%}"
+        "; ".join(f"{output.heading(k)}: {output.figure(v)}" for k, v in summary.items())
     )
 
 
@@ -230,25 +243,60 @@ def serve(
                 server.wait()
 
 
+def _as_input(argument: str) -> str | Path:
+    """To a model of sentences, only an existing .txt file is not itself a sentence."""
+    is_file = argument.lower().endswith(".txt") and os.path.isfile(argument)  # noqa: PTH113
+    return Path(argument) if is_file else argument
+
+
 @app.command()
 def predict(
-    target: Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")],
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures or folders.")],
+    target: Target,
+    inputs: Annotated[
+        list[str],
+        Argument(metavar="INPUT...", help="Files or folders; or sentences, or .txt files of them."),
+    ],
     ten_crop: TenCrop = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add them to the JSON.")] = False,
-    timeout: Annotated[float, Option(help="Seconds to wait for a server.")] = 60.0,
+    timeout: Timeout = 60.0,
+    encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """Classify pictures."""
+    """Classify pictures, sounds or sentences. Masks and features are printed as JSON."""
     with library():
         import cnnkit
 
-        answers = cnnkit.predict(target, inputs, ten_crop, timeout)
+        answers = cnnkit.predict(target, map(_as_input, inputs), ten_crop, timeout, encoding)
+    if answers and answers[0].label is None:
+        return output.as_json(
+            [{"input": answer.input, **answer.outputs} for answer in answers], None
+        )
     if not (as_json or probabilities):
         rows = ((answer.input, answer.label, f"{answer.score:.4f}") for answer in answers)
         return output.table(("Input", "Label", "Score"), rows)
     keys = ("input", "label", "score", *(["probabilities"] if probabilities else []))
     return output.as_json([{key: getattr(answer, key) for key in keys} for answer in answers])
+
+
+@app.command()
+def track(
+    target: Target,
+    frames: Annotated[list[Path], Argument(metavar="FRAMES...", help="Pictures, or their folder.")],
+    box: Annotated[
+        tuple[float, float, float, float],
+        Option(metavar="X Y WIDTH HEIGHT", help="In the first frame."),
+    ],
+    timeout: Timeout = 60.0,
+    as_json: Json = False,
+) -> None:
+    """Follow an object through frames, with a tracknet."""
+    with library():
+        import cnnkit
+
+        boxes = cnnkit.track(target, frames, box, timeout).astype(float).round(1).tolist()
+    if as_json:
+        return output.as_json(boxes)
+    return output.table(("X", "Y", "Width", "Height"), boxes)
 
 
 def run() -> None:

@@ -16,8 +16,8 @@ def _printable(value: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
 
 
-def as_json(value: Any) -> None:
-    print(json.dumps(value, indent=2), flush=True)
+def as_json(value: Any, indent: int | None = 2) -> None:
+    print(json.dumps(value, indent=indent), flush=True)
 
 
 def line(text: str) -> None:
@@ -35,3 +35,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.2%}"
+
+
+def figure(value: float | None) -> str:
+    return f"{value:,}" if isinstance(value, int) else percent(value)
+
+
+def heading(key: str) -> str:
+    return key.replace("_", " ").capitalize().replace("Iou", "IoU").replace("iou", "IoU")

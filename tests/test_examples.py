@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -35,7 +36,7 @@ PAGES = {
 
 @pytest.mark.parametrize("name", sorted(EXAMPLES))
 def test_docstring(name):
-    EXAMPLES[name].globs.update(cnnkit=cnnkit, keras=keras, np=np, tf=tf, PIL=PIL)
+    EXAMPLES[name].globs.update(cnnkit=cnnkit, keras=keras, np=np, tf=tf, PIL=PIL, Path=Path)
     assert doctest.DocTestRunner().run(EXAMPLES[name]).failed == 0
 
 

@@ -4,10 +4,33 @@ import argparse
 from pathlib import Path
 
 import cnnkit
+from apps import running
 from cnnkit.augment import PCAColor, RandomCrop, RandomFlip
 
 # isort: split
 import keras
+
+
+def job(given: argparse.Namespace) -> None:
+    data = cnnkit.data.load(given.photos)
+    for item in data.skipped:
+        print(f"Skipped {item.path}: {item.reason}")
+    model = cnnkit.models.alexnet(data.class_names, (given.size, given.size, 3))
+    cnnkit.adapt(model, data.train)
+
+    augment = [RandomCrop(given.size), RandomFlip(), PCAColor.fit(data.train)]
+    batches = cnnkit.data.pipeline(data.train, model, batch_size=32, augment=augment)
+    rate = keras.optimizers.schedules.CosineDecay(2e-4, given.epochs * len(batches))
+    model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"])
+    validation = data.validation and cnnkit.data.pipeline(data.validation, model)
+    model.fit(batches, validation_data=validation, epochs=given.epochs)
+    if data.test:
+        print(f"Test accuracy: {cnnkit.evaluate(model, data.test, ten_crop=True).accuracy:.1%}")
+
+    cnnkit.export(model, given.out)
+    with cnnkit.serving.serve(given.out, port=0, engine="embedded") as server:
+        for answer in cnnkit.predict(server.urls[given.out.name], given.query):
+            print(f"{answer.input}: {answer.label} ({answer.score:.0%})")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -17,29 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--epochs", type=int, default=30)
     parser.add_argument("--size", type=int, default=227, help="the side of the network's input")
     parser.add_argument("--out", type=Path, default=Path("saved_models/photos"))
-    given = parser.parse_args(arguments)
-    try:
-        data = cnnkit.data.load(given.photos)
-        for item in data.skipped:
-            print(f"Skipped {item.path}: {item.reason}")
-        model = cnnkit.models.alexnet(data.class_names, (given.size, given.size, 3))
-        cnnkit.adapt(model, data.train)
-
-        augment = [RandomCrop(given.size), RandomFlip(), PCAColor.fit(data.train)]
-        batches = cnnkit.data.pipeline(data.train, model, batch_size=32, augment=augment)
-        rate = keras.optimizers.schedules.CosineDecay(2e-4, given.epochs * len(batches))
-        model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"])
-        validation = data.validation and cnnkit.data.pipeline(data.validation, model)
-        model.fit(batches, validation_data=validation, epochs=given.epochs)
-        if data.test:
-            print(f"Test accuracy: {cnnkit.evaluate(model, data.test, ten_crop=True).accuracy:.1%}")
-
-        cnnkit.export(model, given.out)
-        with cnnkit.serving.serve(given.out, port=0, engine="embedded") as server:
-            for answer in cnnkit.predict(server.urls[given.out.name], given.query):
-                print(f"{answer.input}: {answer.label} ({answer.score:.0%})")
-    except cnnkit.CnnkitError as error:
-        parser.exit(1, f"Error: {error}\n")
+    running.run(parser, arguments, job)
 
 
 if __name__ == "__main__":

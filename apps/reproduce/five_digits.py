@@ -1,6 +1,7 @@
 """Fukushima's 1980 experiment: five digits, shown without labels at shifting places."""
 
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -32,15 +33,7 @@ def winners(seed: int) -> np.ndarray:
     digits = np.tile(np.arange(5), PRESENTATIONS)
     shown = np.array([drawn(digit, SHIFTS[random.integers(len(SHIFTS))]) for digit in digits])
     model = cnnkit.models.neocognitron()
-    stage = cnnkit.Stage(1, len(shown), 1.0, "self_organisation", schedule="constant")
-    cnnkit.train(
-        model,
-        (shown, digits),
-        cnnkit.Recipe((stage,)),
-        seed=seed,
-        verbose=False,
-        validation_fraction=0,
-    )
+    cnnkit.train(model, (shown, digits), seed=seed, verbose=False, validation_fraction=0)
     tests = np.array([drawn(digit, shift) for digit in range(5) for shift in SHIFTS])
     cells = model.predict(tests, verbose=0).reshape(5, len(SHIFTS), -1)
     return np.where(cells.max(2) > 0, cells.argmax(2), -1)
@@ -48,3 +41,15 @@ def winners(seed: int) -> np.ndarray:
 
 def each_has_its_own_cell(found: np.ndarray) -> bool:
     return bool((found == found[:, :1]).all() and found.min() >= 0 and len(set(found[:, 0])) == 5)
+
+
+def job(seeds: Iterable[int]) -> None:
+    for seed in seeds:
+        found = winners(seed)
+        cells = ", ".join(
+            f"{digit}: {sorted(set(row))}" for digit, row in enumerate(found.tolist())
+        )
+        verdict = (
+            "each digit has its own cell" if each_has_its_own_cell(found) else "they do not part"
+        )
+        print(f"five-digits, seed {seed}: {verdict} ({cells})")

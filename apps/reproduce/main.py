@@ -3,11 +3,14 @@
 import argparse
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
 import cnnkit
+from apps import running
+from apps.reproduce import five_digits, pooling, sparse_autoencoder
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Row:
     data: str
     seeds: int
     paper: str
+    # By default, as in the papers, every training example is trained on and the last weights count.
+    validation_fraction: float | None = 0
 
 
 ROWS = {
@@ -28,15 +33,28 @@ ROWS = {
     "lecun89": Row("lecun89", "fast", "usps", 3, "5.0%"),
     "lecun89-paper": Row("lecun89", "paper", "usps", 3, "5.0%"),
     "dbn": Row("dbn", "fast", "mnist", 1, "1.25%"),
+    "neocognitron": Row("neocognitron", "fast", "mnist", 1, "none", None),
+    "nin-mnist": Row("nin", "mnist", "mnist", 1, "0.47%", None),
+    "nin-cifar": Row("nin", "fast", "cifar10-part", 1, "10.41%, from five times the data", None),
+    "zfnet": Row("zfnet", "fast", "flowers", 1, "none", None),
+    "googlenet": Row("googlenet", "fast", "flowers", 1, "none", None),
+}
+EXPERIMENTS: dict[str, Callable[[argparse.Namespace], None]] = {
+    "five-digits": lambda given: five_digits.job(given.seeds or range(5)),
+    "sparse-autoencoder": lambda given: sparse_autoencoder.job(
+        given.data / "cifar10-part", given.out
+    ),
+    "pooling": lambda given: pooling.job(given.data / "cifar10-part", given.out),
 }
 
 
-def reproduce(name: str, data: Path, seeds: list[int] | None, out: Path) -> None:
-    row, errors = ROWS[name], []
-    # As in the papers, every training example is trained on, and the last epoch's weights count.
-    loaded = cnnkit.data.load(data / row.data, validation_fraction=0)
-    for seed in seeds or range(row.seeds):
-        run = out / f"{name}-{seed}"
+def reproduce(given: argparse.Namespace) -> None:
+    name, row, errors = given.row, ROWS[given.row], []
+    loaded = cnnkit.data.load(given.data / row.data, row.validation_fraction)
+    if loaded.test is None:
+        raise cnnkit.CnnkitError(f"{given.data / row.data} has no test split.")
+    for seed in given.seeds or range(row.seeds):
+        run = given.out / f"{name}-{seed}"
         cnnkit.train(row.network, loaded, row.recipe, seed=seed, out=run)
         metrics = json.loads((run / "metrics.json").read_bytes())
         errors.append(1 - metrics["test_accuracy"])
@@ -49,20 +67,16 @@ def reproduce(name: str, data: Path, seeds: list[int] | None, out: Path) -> None
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("row", choices=ROWS)
+    parser.add_argument("row", choices=[*ROWS, *EXPERIMENTS])
     parser.add_argument(
         "--data",
         type=Path,
         default=os.environ.get("CNNKIT_DATA", "."),
-        help="the folder that holds mnist/ and usps/",
+        help="the folder that holds mnist/, usps/, cifar10-part/ and flowers/",
     )
     parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--out", type=Path, default=Path("runs"))
-    given = parser.parse_args(arguments)
-    try:
-        reproduce(given.row, given.data, given.seeds, given.out)
-    except cnnkit.CnnkitError as error:
-        parser.exit(1, f"Error: {error}\n")
+    running.run(parser, arguments, lambda given: EXPERIMENTS.get(given.row, reproduce)(given))
 
 
 if __name__ == "__main__":

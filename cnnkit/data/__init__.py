@@ -1,8 +1,19 @@
-"""Labelled pictures, from wherever they are, to batches for `model.fit`."""
+"""Labelled examples, from wherever they are, to batches for `model.fit`."""
 
 from cnnkit.data.batches import pipeline
-from cnnkit.data.example_files import read_image
+from cnnkit.data.example_files import read_image, read_input
+from cnnkit.data.layouts.folders import files_in
+from cnnkit.data.layouts.tables import read_table
 from cnnkit.data.loading import load
 from cnnkit.data.split import Data, Split
 
-__all__ = ["Data", "Split", "load", "pipeline", "read_image"]
+__all__ = [
+    "Data",
+    "Split",
+    "files_in",
+    "load",
+    "pipeline",
+    "read_image",
+    "read_input",
+    "read_table",
+]

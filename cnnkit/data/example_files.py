@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import soundfile
@@ -16,7 +16,8 @@ from cnnkit import progress
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs.kinds import FileInput, file_reader, kind_of_file
+from cnnkit.inputs.kinds import FileInput, file_reader, kind_of_file, to_input
+from cnnkit.models.model import spec_of
 from cnnkit.spec import AudioInput, ImageInput, Input
 
 A = TypeVar("A")
@@ -52,6 +53,19 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     array([255, 255, 255], dtype=uint8)
     """
     return named_errors(file_reader(None), Path(path).expanduser())
+
+
+def read_input(path: str | os.PathLike[str], model: Any) -> np.ndarray:
+    """Return a picture or a sound exactly as a model gets it, in training and when served.
+
+    >>> PIL.Image.new("RGB", (300, 200)).save("photo.jpg")
+    >>> cnnkit.data.read_input("photo.jpg", cnnkit.models.lenet5()).shape
+    (32, 32, 1)
+    """
+    if not isinstance(taken := spec_of(model).input, FileInput):
+        raise CnnkitError(f"{model.name!r} does not take one file for each example.")
+    canvas = named_errors(file_reader(taken), Path(path).expanduser())
+    return np.asarray(to_input(canvas[None], taken)[0])
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

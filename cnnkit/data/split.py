@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,9 +12,9 @@ import tensorflow as tf
 from cnnkit.data.examples import Examples
 from cnnkit.data.mask_files import MaskFiles
 from cnnkit.data.store import Store
-from cnnkit.errors import CnnkitError
+from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs.kinds import NOUNS
-from cnnkit.spec import Classes, ImageInput, Input, Output
+from cnnkit.spec import Classes, ImageInput, Input, Output, TextInput
 
 
 def _some(names: list[str] | tuple[str, ...]) -> str:
@@ -66,6 +66,14 @@ class Split:
             vectors=None if self.vectors is None else self.vectors[chosen],
         )
 
+    def of_classes(self, names: Sequence[str], name: str | None = None) -> "Split":
+        """Return the examples of some classes, as a split that has only those."""
+        numbers = {name: number for number, name in enumerate(self.class_names)}
+        renumbered = np.full(len(numbers), -1, "int32")
+        renumbered[[choose("class", name, numbers) for name in names]] = range(len(names))
+        kept = self.subset(renumbered[self.labels] >= 0, name)
+        return replace(kept, labels=renumbered[kept.labels], class_names=list(names))
+
     def with_vectors(self, vectors: Any) -> "Split":
         """Return this split with a row of numbers as each example's target."""
         array = np.asarray(vectors, "float32")
@@ -76,6 +84,9 @@ class Split:
     def pixels(self) -> Iterator[np.ndarray]:
         """Yield the pictures in order, as they are: singly, or in batches if they have one size."""
         return self.examples.originals(self.rows)
+
+    def texts(self) -> list[str]:
+        return [text.decode() for batch in self.prepared(TextInput()) for text in batch]
 
     def prepared(self, taken: Input) -> Iterator[np.ndarray]:
         """Yield the examples in order, in batches as prepared for a model's `spec.input`."""

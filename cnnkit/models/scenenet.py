@@ -107,7 +107,7 @@ SCENENET = Family(
     ),
     recipes={
         "fast": Recipe(
-            (Stage(6, 4, 2e-3, optimizer="muon", augment=_CROPS),),
+            (Stage(14, 4, 3e-3, optimizer="muon", weight_decay=0.05, augment=_CROPS),),
             build={"hidden_units": 128, "local_contrast": False},
             scaling="z_score",
         ),

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,14 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from cnnkit.data import Data, Split
+from cnnkit.data import Data, Split, pipeline
+from cnnkit.inputs.image import to_input
 from cnnkit.models.model import Model, spec_of
-from cnnkit.plots import results
-from cnnkit.training.evaluation import Evaluation
+from cnnkit.plots import architecture, examples, insides, results
+from cnnkit.recipe import Stage
+from cnnkit.spec import FramePairInput, ImageInput, Mask, TextInput
+from cnnkit.training import recipes
+from cnnkit.training.evaluation import Evaluation, MaskEvaluation, Result
 
 _MISTAKES = 16
 _THUMBNAIL = 128
@@ -35,18 +39,22 @@ def _figure_url(figure: Any) -> str:
     return _data_url("svg+xml", buffer.getvalue())
 
 
+def _thumbnail(canvas: np.ndarray) -> str:
+    picture = Image.fromarray(canvas[..., 0] if canvas.shape[-1] == 1 else canvas)
+    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    picture.save(buffer := io.BytesIO(), "PNG")
+    return _data_url("png", buffer.getvalue())
+
+
 def _worst_mistakes(model: Model, split: Split, evaluation: Evaluation) -> list[dict[str, Any]]:
-    wrong = np.flatnonzero(evaluation.labels != evaluation.predicted)
-    mistakes = []
-    for place in wrong[np.argsort(-evaluation.scores[wrong], kind="stable")[:_MISTAKES]]:
-        one = split.subset(np.array([place]))
-        canvas = next(one.prepared(spec_of(model).input))[0]
-        picture = Image.fromarray(canvas[..., 0] if canvas.shape[-1] == 1 else canvas)
-        picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
-        picture.save(buffer := io.BytesIO(), "PNG")
+    taken, mistakes = spec_of(model).input, []
+    for place in examples.surest_mistakes(evaluation, _MISTAKES):
+        one = split.subset(place[None])
         mistakes.append(
             {
-                "picture": _data_url("png", buffer.getvalue()),
+                "picture": isinstance(taken, ImageInput)
+                and _thumbnail(next(one.prepared(taken))[0]),
+                "text": isinstance(taken, TextInput) and one.texts()[0],
                 "name": one.names()[0],
                 "truth": evaluation.class_names[evaluation.labels[place]],
                 "answer": evaluation.class_names[evaluation.predicted[place]],
@@ -56,24 +64,67 @@ def _worst_mistakes(model: Model, split: Split, evaluation: Evaluation) -> list[
     return mistakes
 
 
+def _views(
+    model: Model, data: Data, stage: Stage, split: Split, result: Result | None
+) -> Iterator[tuple[str, Any]]:
+    """Yield the figures of the network that suit it, with their headings."""
+    spec = spec_of(model)
+    if isinstance(spec.output, Mask):
+        yield "Scenes", examples.overlays(model, split)
+    if isinstance(spec.input, FramePairInput) or (
+        isinstance(spec.input, ImageInput) and stage.augment
+    ):
+        some = data.train.subset(np.unique(np.linspace(0, len(data.train) - 1, 16).astype(int)))
+        batches = pipeline(some, model, 16, recipes.augmentations(stage, some, spec.input))
+        yield (
+            "What training saw",
+            examples.augmented_batch(batches, getattr(spec.output, "names", ())),
+        )
+    convolutions = [c for c in insides.convolutions(model) if np.max(c.kernel_size) > 1]
+    if convolutions:
+        yield "The first filters", insides.filters(model)
+    if isinstance(spec.input, ImageInput):
+        right = (
+            int((result.labels == result.predicted).argmax())
+            if isinstance(result, Evaluation)
+            else 0
+        )
+        picture = to_input(next(split.subset(np.array([right])).prepared(spec.input)), spec.input)[
+            0
+        ]
+        if convolutions:
+            yield "Feature maps", insides.feature_maps(model, picture)
+            yield (
+                "What excites a late layer",
+                insides.deconvnet(model, picture, convolutions[-1].name),
+            )
+        if isinstance(result, Evaluation):
+            yield "What the answer depends on", insides.occlusion(model, picture)
+    yield "Layers", architecture.diagram(model)
+
+
 def render(
     model: Model,
     data: Data,
+    stage: Stage,
     metrics: Mapping[str, Any],
-    history: Mapping[str, Sequence[float]],
     split: Split,
-    evaluation: Any,
+    result: Result | None,
 ) -> str:
-    if type(evaluation) is not Evaluation or split.examples.kind != "image":
-        return ""
     page = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    has_classes = isinstance(result, Evaluation | MaskEvaluation)
     return jinja2.Template(page, autoescape=True, trim_blocks=True).render(
         model=model,
         data=data,
         metrics=metrics,
         split=split,
-        evaluation=evaluation,
-        curves=_figure_url(results.learning_curves(history)),
-        confusion=_figure_url(results.confusion_matrix(evaluation)),
-        mistakes=_worst_mistakes(model, split, evaluation),
+        evaluation=result,
+        classes=has_classes and result.per_class(),  # type: ignore[union-attr]
+        curves=_figure_url(results.learning_curves(model.history)),
+        confusion=has_classes and _figure_url(results.confusion_matrix(result)),  # type: ignore[arg-type]
+        mistakes=isinstance(result, Evaluation) and _worst_mistakes(model, split, result),
+        views=[
+            (title, _figure_url(figure))
+            for title, figure in _views(model, data, stage, split, result)
+        ],
     )

@@ -5,18 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cnnkit.training.evaluation import Evaluation
+from cnnkit.plots.drawing import as_text, new_figure, shortened
+from cnnkit.training.evaluation import Evaluation, MaskEvaluation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_NAMED_CLASSES = 25
-
-
-def new_figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure  # Slow to import, and most programs never plot.
-
-    return Figure(figsize=(width, height), layout="constrained")
 
 
 def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
@@ -26,7 +21,7 @@ def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
     2
     """
     history = getattr(history, "history", history)
-    measures = [name for name in ("loss", "accuracy") if name in history]
+    measures = [name for name in ("loss", "accuracy", "cosine") if name in history]
     figure = new_figure(4.5 * len(measures), 3.2)
     for axes, name in zip(np.ravel(figure.subplots(1, len(measures))), measures, strict=True):
         for key, label in ((name, "training"), (f"val_{name}", "validation")):
@@ -39,7 +34,7 @@ def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
     return figure
 
 
-def confusion_matrix(evaluation: Evaluation) -> "Figure":
+def confusion_matrix(evaluation: Evaluation | MaskEvaluation) -> "Figure":
     """Plot what each class was taken for. Of many classes, show those with the most errors.
 
     >>> result = cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits")
@@ -50,20 +45,20 @@ def confusion_matrix(evaluation: Evaluation) -> "Figure":
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_NAMED_CLASSES])
-    names = [evaluation.class_names[place] for place in shown]
-    names = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
+    names = [shortened(evaluation.class_names[place]) for place in shown]
     side = 2.5 + 0.3 * len(shown) + 0.06 * max(map(len, names))
     figure = new_figure(side, side)
     axes = figure.subplots()
     axes.imshow(shares[np.ix_(shown, shown)], cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
-        if count:
-            colour = "white" if shares[shown[row], shown[column]] > 0.6 else "black"
-            axes.text(column, row, str(count), ha="center", va="center", color=colour, size=7)
-    # A name with dollar signs would otherwise be read as a formula.
+        share = shares[shown[row], shown[column]]
+        label = f"{share:.0%}" if isinstance(evaluation, MaskEvaluation) else str(count)
+        if label not in ("0", "0%"):
+            colour = "white" if share > 0.6 else "black"
+            axes.text(column, row, label, ha="center", va="center", color=colour, size=7)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
-    axes.set_xticks(range(len(shown)), names, parse_math=False, **slant)
-    axes.set_yticks(range(len(shown)), names, parse_math=False)
+    axes.set_xticks(range(len(shown)), names, **as_text(*names), **slant)
+    axes.set_yticks(range(len(shown)), names, **as_text(*names))
     axes.set(xlabel="predicted class", ylabel="true class")
     if len(shown) < len(counts):
         axes.set_title(f"The {len(shown)} most confused of {len(counts)} classes")

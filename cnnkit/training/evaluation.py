@@ -65,7 +65,12 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class MaskEvaluation:
-    """`counts` has the labelled pixels, by their true class and by the model's choice."""
+    """`counts` has the labelled pixels, by their true class and by the model's choice.
+
+    >>> result = cnnkit.training.MaskEvaluation(["sky", "road"], np.array([[3, 1], [0, 4]]), 1)
+    >>> result.accuracy, result.mean_iou
+    (0.875, 0.775)
+    """
 
     class_names: Sequence[str]
     counts: np.ndarray

@@ -11,7 +11,7 @@ import numpy as np
 
 from cnnkit import progress
 from cnnkit.data.example_files import in_parallel, named_errors
-from cnnkit.data.layouts.folders import files_under
+from cnnkit.data.layouts.folders import files_in
 from cnnkit.data.layouts.tables import lines_of, read_text
 from cnnkit.errors import CnnkitError, MissingPathError
 from cnnkit.inputs import text, views
@@ -36,19 +36,6 @@ class Prediction:
     score: float | None
     probabilities: list[float] | None = field(repr=False)
     outputs: dict[str, Any] = field(repr=False, compare=False)
-
-
-def paths_in(inputs: Iterable[Given]) -> list[Path]:
-    paths = []
-    for given in inputs:
-        path = Path(given).expanduser()
-        if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
-            raise MissingPathError(f"{given} does not exist. Give files, or folders of them.")
-        found = list(files_under(path)) if path.is_dir() else [path]
-        if not found:
-            raise CnnkitError(f"{given} has no pictures or sounds in it.")
-        paths += found
-    return paths
 
 
 def _sentences(inputs: Sequence[Given], encoding: str) -> list[str]:
@@ -126,7 +113,7 @@ def predict(
         names = sentences = _sentences(given, encoding)
         answers = _answer_sentences(asked, sentences)
     else:
-        names = paths = paths_in(given)
+        names = paths = files_in(given)
         answers = _answer_files(asked, paths, ten_crop)
     predictions = []
     with progress.bars(len(names) > _BATCH) as bars:

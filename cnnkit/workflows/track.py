@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from cnnkit import progress
+from cnnkit.data import files_in
 from cnnkit.data.example_files import named_errors
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import portable_bytes
 from cnnkit.serving.client import Rejected
-from cnnkit.workflows.predict import Given, paths_in
+from cnnkit.workflows.predict import Given
 from cnnkit.workflows.targets import target_from
 
 
@@ -35,7 +36,7 @@ def track(
     first_box = np.asarray(box, "float32")
     if first_box.shape != (4,) or not np.isfinite(first_box).all() or first_box[2:].min() < 1:
         raise CnnkitError(f"`box` must be x, y, width and height, at least 1x1; got {box}.")
-    paths = paths_in([frames] if isinstance(frames, str | os.PathLike) else frames)
+    paths = files_in([frames] if isinstance(frames, str | os.PathLike) else frames)
     if not paths:
         raise CnnkitError("`frames` is empty. Give files, or a folder of them.")
     asked = target_from(target, timeout)

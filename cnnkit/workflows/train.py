@@ -99,7 +99,7 @@ def _possible(plan: Recipe, model: Model, data: Data) -> Recipe:
     return replace(plan, stages=stages)
 
 
-def _finish(model: Model, data: Data, outcome: trainer.Outcome, run: Run) -> None:
+def _finish(model: Model, data: Data, plan: Recipe, outcome: trainer.Outcome, run: Run) -> None:
     split = data.test or data.validation or data.train
     result = evaluation.measure(model, [split]) if evaluation.has_targets(model, split) else None
     metrics = {
@@ -108,7 +108,7 @@ def _finish(model: Model, data: Data, outcome: trainer.Outcome, run: Run) -> Non
         "train_seconds": round(outcome.seconds, 2),
         "epochs": len(outcome.history),
     }
-    page = report.render(model, data, metrics, model.history.history, split, result)
+    page = report.render(model, data, plan.stages[-1], metrics, split, result)
     files.write_text(run.report, page)
     run.finish(metrics)
 
@@ -203,7 +203,7 @@ def train(
             outcome = trainer.fit_recipe(model, data, plan, seed, run, verbose and chief)
             _attach_history(model, outcome.history)
             if run and chief:
-                _finish(model, data, outcome, run)
+                _finish(model, data, plan, outcome, run)
         distribution.all_agree(strategy, 0)  # A worker that left early would abort the chief.
     if not model.compiled:
         with strategy.scope():

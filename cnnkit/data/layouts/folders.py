@@ -1,6 +1,7 @@
 """A folder for each class, with or without train, validation and test trees above them."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from natsort import natsorted
@@ -8,7 +9,7 @@ from natsort import natsorted
 from cnnkit.data.example_files import ExampleFiles
 from cnnkit.data.layouts.found import Found, Part, class_name, split_called
 from cnnkit.data.split import Skipped
-from cnnkit.errors import CnnkitError
+from cnnkit.errors import CnnkitError, MissingPathError
 from cnnkit.inputs.convert import is_picture
 from cnnkit.inputs.kinds import kind_of_file
 
@@ -94,3 +95,23 @@ def read_unlabelled(root: Path) -> Found | None:
         if names
         else None
     )
+
+
+def files_in(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """Return the files given, with each folder's pictures and sounds in natural order.
+
+    >>> Path("10.png").touch(), Path("9.png").touch()
+    (None, None)
+    >>> [path.name for path in cnnkit.data.files_in(["."])]
+    ['9.png', '10.png']
+    """
+    paths = []
+    for given in inputs:
+        path = Path(given).expanduser()
+        if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
+            raise MissingPathError(f"{given} does not exist. Give files, or folders of them.")
+        found = list(files_under(path)) if path.is_dir() else [path]
+        if not found:
+            raise CnnkitError(f"{given} has no pictures or sounds in it.")
+        paths += found
+    return paths

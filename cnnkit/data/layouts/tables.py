@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from cnnkit.data.examples import Examples
@@ -194,3 +195,28 @@ def as_found(
         for split, rows in by_split.items()
     }
     return Found(parts, skipped=skipped) if parts else None
+
+
+def read_table(path: str | Path, encoding: str = "utf-8", columns: int = 2) -> list[Row]:
+    """Return a table's rows, each as its line number and its first `columns` cells.
+
+    The delimiter is a tab, a semicolon, a comma, a bar or spaces. Titles above the table and empty
+    rows are left out.
+
+    >>> _ = Path("plays.csv").write_text("Plays\\n\\nann;blue;3\\n")
+    >>> cnnkit.data.read_table("plays.csv", columns=3)
+    [(3, ['ann', 'blue', '3'])]
+    """
+    path = Path(path).expanduser()
+    text = read_text(path, encoding)
+    for delimiter in (*DELIMITERS, " "):
+        start = islice(rows_of(path, text, delimiter), FIRST_ROWS)
+        filled = [sum(map(bool, cells)) >= columns for _, cells in start]
+        if filled and 2 * sum(filled) >= len(filled):
+            rows = list(rows_of(path, text, delimiter, strict=True))[filled.index(True) :]
+            width = max(place for place, cell in enumerate(rows[0][1], 1) if cell)
+            for line, cells in rows:
+                if len(cells) < columns or any(cells[width:]):
+                    raise CnnkitError(f"{path}, line {line}: the row does not have {width} cells.")
+            return [(line, cells[:columns]) for line, cells in rows]
+    raise CnnkitError(f"{path} is not a table of {columns} columns.")

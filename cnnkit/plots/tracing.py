@@ -1,0 +1,103 @@
+"""Watching one example pass through a model, nested and shared layers included."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from cnnkit.data.example_files import read_input
+from cnnkit.data.images import ArrayImages
+from cnnkit.errors import choose
+from cnnkit.inputs.image import to_input
+from cnnkit.layers import AuxiliaryHead, LocalResponseNormalization
+from cnnkit.models.model import spec_of
+
+
+@dataclass(frozen=True)
+class Step:
+    layer: keras.Layer
+    inputs: list[Any]
+    output: Any
+
+
+def leaves(model: keras.Layer) -> list[keras.Layer]:
+    if not isinstance(model, keras.Model):
+        return [] if isinstance(model, keras.layers.InputLayer) else [model]
+    return [leaf for layer in model.layers for leaf in leaves(layer)]
+
+
+def layer_called(model: keras.Model, name: str) -> keras.Layer:
+    return choose("layer", name, {layer.name: layer for layer in leaves(model)})
+
+
+def one_input(model: keras.Model, picture: Any) -> tf.Tensor:
+    """Return a file, or an array of pixels, as the model's input in a batch of one."""
+    image = spec_of(model).image
+    if isinstance(picture, str | os.PathLike):
+        return tf.constant(read_input(picture, model)[None])
+    pixels = np.asarray(picture)
+    if pixels.shape == image.shape:
+        return tf.constant(pixels[None], tf.float32)
+    return to_input(ArrayImages("`picture`", pixels[None]).prepared(image).gather([0]), image)
+
+
+@contextmanager
+def _replaced(layer: keras.Layer, name: str, value: Any) -> Iterator[None]:
+    own = vars(layer)
+    before = {name: own[name]} if name in own else {}
+    own[name] = value
+    try:
+        yield
+    finally:
+        del own[name]
+        own.update(before)
+
+
+def steps(model: keras.Model, inputs: Any) -> list[Step]:
+    found: list[Step] = []
+
+    def record(layer: keras.Layer, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        output = call(*args, **kwargs)
+        found.append(Step(layer, keras.tree.flatten(args[:1]), output))
+        return output
+
+    with ExitStack() as stack:
+        for layer in dict.fromkeys(leaves(model)):
+            stack.enter_context(_replaced(layer, "call", partial(record, layer, layer.call)))
+        model(inputs, training=False)
+    return [step for step in found if not isinstance(step.layer, AuxiliaryHead)]
+
+
+def _with_gradient(
+    function: Callable[..., Any], backward: Callable[[Any], Any]
+) -> Callable[..., Any]:
+    def call(x: Any, **_: Any) -> Any:
+        return tf.custom_gradient(lambda x: (function(x), backward))(x)
+
+    return call
+
+
+@contextmanager
+def deconvolving(model: keras.Model) -> Iterator[None]:
+    """Make the gradient Zeiler and Fergus's deconvnet.
+
+    Backpropagation already unpools to the recorded maxima and applies the transposed filters. What
+    differs: a ReLU rectifies the signal that comes down, and other squashing is passed over.
+    """
+    with ExitStack() as stack:
+        for layer in dict.fromkeys(leaves(model)):
+            if isinstance(layer, LocalResponseNormalization | keras.layers.ReLU):
+                down = tf.nn.relu if isinstance(layer, keras.layers.ReLU) else tf.identity
+                stack.enter_context(_replaced(layer, "call", _with_gradient(layer.call, down)))
+            elif activation := getattr(layer, "activation", None):
+                down = tf.nn.relu if activation is keras.activations.relu else tf.identity
+                stack.enter_context(
+                    _replaced(layer, "activation", _with_gradient(activation, down))
+                )
+        yield
