@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cnnkit
 
@@ -29,7 +30,7 @@ def add_training(parser: argparse.ArgumentParser, name: str) -> None:
 
 
 def train(
-    given: argparse.Namespace, network: str, data: cnnkit.data.Data, **more: object
+    given: argparse.Namespace, network: str, data: cnnkit.data.Data, **more: Any
 ) -> cnnkit.Model:
     """Train into OUT/run. The same command continues it."""
     settings = {"epochs": given.epochs, "out": given.out / "run", "overwrite": given.overwrite}

@@ -7,7 +7,14 @@ T = TypeVar("T")
 
 
 class CnnkitError(ValueError):
-    """A wrong argument or file. The message names it and says what would be right."""
+    """A wrong argument or file. The message names it and says what would be right.
+
+    >>> try:
+    ...     cnnkit.models.lenet5(classes=1)
+    ... except cnnkit.CnnkitError as error:
+    ...     print(error)
+    `classes` must be a count or a list of names, two or more; got 1.
+    """
 
 
 class MissingPathError(CnnkitError, FileNotFoundError):

@@ -34,6 +34,9 @@ class Stage:
             augmentation, and their features are kept. None trains everything.
         train_to: The last layer of a stage that uses no labels.
         reshuffle: False keeps one random order for all epochs.
+
+    >>> cnnkit.Stage(5, 128, 1e-3, least_steps=30).batch_size_for(600)
+    20
     """
 
     epochs: int
@@ -71,6 +74,9 @@ class Recipe:
 
     `build` and `scaling` apply when the trainer builds the network from its name. A model that
     is passed in, or that starts from trained weights, keeps its weights and its scaling.
+
+    >>> len(cnnkit.models.info("dbn").recipes["fast"].stages)
+    4
     """
 
     stages: tuple[Stage, ...]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import soundfile
 from PIL import Image
 
 import cnnkit
@@ -87,3 +88,44 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def tone(hertz, seconds=0.3, rate=8000):
+    return 0.5 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate)
+
+
+def write_sounds(root, pitches, count):
+    """Write noisy tones of several lengths, into a folder for each named pitch."""
+    for name, hertz in pitches.items():
+        Path(root, name).mkdir(parents=True)
+        for i in range(count):
+            sound = tone(hertz * (1 + i / 200), 0.2 + i % 5 / 50)
+            soundfile.write(
+                Path(root, name, f"{name}{i}.wav"), sound + noise(len(sound), seed=i) / 50, 8000
+            )
+    return Path(root)
+
+
+def write_scenes(root, count, values=(0, 1), size=(24, 32)):
+    """Write blue skies over green fields, with the horizon at changing heights."""
+    for folder in ("images", "masks"):
+        Path(root, folder).mkdir(parents=True)
+    for i in range(count):
+        below = np.arange(size[0])[:, None].repeat(size[1], 1) >= 6 + i % 12
+        photo = (
+            np.where(below[..., None], COLOURS["green"], COLOURS["blue"])
+            + pixels(*size, 3, seed=i) // 16
+        )
+        Image.fromarray(photo.astype("uint8")).save(Path(root, "images", f"{i}.png"))
+        Image.fromarray(np.array(values, "uint8")[below.astype(int)]).save(
+            Path(root, "masks", f"{i}.png")
+        )
+    return Path(root)
+
+
+def reviews(count):
+    random, fillers = np.random.default_rng(0), ["the", "film", "was", "a", "story", "and", "plot"]
+    labels = ["good", "bad"] * (count // 2)
+    clues = {"good": ["great", "fine"], "bad": ["awful", "dull"]}
+    words = ([*random.choice(fillers, 5), random.choice(clues[label])] for label in labels)
+    return [" ".join(random.permutation(row)) for row in words], labels

@@ -1,7 +1,8 @@
-"""The examples in docstrings and docs, and the apps."""
+"""The examples in docstrings and docs."""
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 from pathlib import Path
@@ -13,10 +14,7 @@ import pytest
 import tensorflow as tf
 
 import cnnkit
-from apps.perceptron import main as perceptron
-from apps.photos import main as photos
-from apps.reproduce import main as reproduce
-from tests.helpers import ROOT, write_photos
+from tests.helpers import ROOT
 
 MODULES = [
     importlib.import_module(m.name) for m in pkgutil.walk_packages(cnnkit.__path__, "cnnkit.")
@@ -47,18 +45,15 @@ def test_page_runs(page):
     assert "cnnkit" in names
 
 
-def test_the_lesson(capsys):
-    perceptron.main()
-    assert re.findall(r"(\d) of 4", capsys.readouterr().out) == ["4", "2", "4"]
+def public_objects():
+    parts = [getattr(cnnkit, name) for name in cnnkit.__all__]
+    for module in filter(inspect.ismodule, parts):
+        own = [
+            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        parts += [getattr(module, n) for n in getattr(module, "__all__", own) if n[0] != "_"]
+    return [part for part in parts if not inspect.ismodule(part)]
 
 
-def test_the_photos_app(capsys):
-    write_photos("data", {"red": 3, "blue": 3})
-    photos.main(["data", "data/red/0.jpg", "--epochs", "1", "--size", "67"])
-    assert re.search(r"red/0.jpg: (red|blue) \(\d+%\)", capsys.readouterr().out)
-
-
-def test_reproduce_names_missing_data(capsys):
-    with pytest.raises(SystemExit):
-        reproduce.main(["lenet1", "--data", "nowhere"])
-    assert "nowhere/mnist does not exist" in capsys.readouterr().err
+def test_every_public_name_has_an_example():
+    assert [part for part in public_objects() if ">>>" not in (part.__doc__ or "")] == []

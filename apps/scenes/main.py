@@ -33,7 +33,8 @@ def job(given: argparse.Namespace) -> None:
     }
     for name, result in results.items():
         print(
-            f"{name}: {result.accuracy:.2%} {test.name} pixel accuracy,", f"{result.mean_iou:.2%} mean IoU"
+            f"{name}: {result.accuracy:.2%} {test.name} pixel accuracy,",
+            f"{result.mean_iou:.2%} mean IoU",
         )
     running.save(cnnkit.plots.overlays(model, test), given.out / "overlays.png")
 

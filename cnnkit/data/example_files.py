@@ -25,7 +25,7 @@ B = TypeVar("B")
 
 _THREADS = min(os.cpu_count() or 1, 16)
 # Decoding to a thumbnail is the cheapest way to learn whether the whole of a file is sound.
-_PROBES = {"image": ImageInput((8, 8, 1), (8, 8)), "audio": AudioInput(64, 8000)}
+_PROBES: dict[str, Input] = {"image": ImageInput((8, 8, 1), (8, 8)), "audio": AudioInput(64, 8000)}
 
 
 def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> Iterator[B]:

@@ -82,7 +82,7 @@ class FileStore:
         with self._lock:
             for row, canvas in zip(rows.tolist(), canvases, strict=True):
                 self._file.seek(row * canvas.nbytes)
-                self._file.readinto(canvas)
+                self._file.readinto(canvas.data)
         return canvases
 
     def gather(self, rows: tf.Tensor) -> tf.Tensor:

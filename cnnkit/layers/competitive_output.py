@@ -7,25 +7,31 @@ from keras import ops
 from cnnkit.errors import require_at_least
 from cnnkit.layers.configured import Configured
 
+# Keeps the mixture definite when cells are alike, or still empty.
+_RIDGE = 0.01
+
 
 @keras.saving.register_keras_serializable("cnnkit")
 class CompetitiveOutput(Configured):
-    """The later Neocognitron's top: each class's best cosine between the input and its cells.
+    """The later Neocognitron's top: the input's cosine with the best mixture of each class's cells.
 
     Cells start empty. A recipe's `competition` stage fills them, with no gradient.
 
     Args:
         units: The number of classes.
         cells: The most reference vectors that a class can have.
+        mixed: How many of a class's nearest cells are mixed, as Fukushima's interpolating vectors
+            mix two or three. At 1, the nearest alone counts.
 
     >>> cnnkit.layers.CompetitiveOutput(10, cells=4)(np.ones((2, 6))).shape
     TensorShape([2, 10])
     """
 
-    def __init__(self, units: int, cells: int, **kwargs: Any) -> None:
+    def __init__(self, units: int, cells: int, mixed: int = 1, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
         require_at_least("cells", cells, 1)
-        self.units, self.cells = units, cells
+        require_at_least("mixed", mixed, 1)
+        self.units, self.cells, self.mixed = units, cells, min(mixed, cells)
         self.input_spec = keras.InputSpec(ndim=2)
 
     def build(self, input_shape: Sequence[Any]) -> None:
@@ -42,7 +48,17 @@ class CompetitiveOutput(Configured):
         return ops.reshape(cosines, (-1, self.units, self.cells))
 
     def call(self, inputs: Any) -> Any:
-        return ops.max(self.similarities(inputs), -1)
+        cosines, nearest = ops.top_k(self.similarities(inputs), self.mixed)
+        if self.mixed == 1:
+            return cosines[..., 0]
+        references = ops.reshape(self.references, (self.units * self.cells, -1))
+        near = ops.take(references, nearest + self.cells * ops.arange(self.units)[:, None], 0)
+        products = ops.matmul(near, ops.swapaxes(near, -1, -2))
+        factors = ops.rsqrt(ops.maximum(ops.sum(products * ops.eye(self.mixed), -1), 1e-12))
+        among = products * factors[..., None] * factors[..., None, :]
+        # The length of the input's projection on the space that those cells span.
+        shares = ops.solve(among + _RIDGE * ops.eye(self.mixed), cosines[..., None])[..., 0]
+        return ops.sqrt(ops.maximum(ops.sum(shares * cosines, -1), 1e-12))
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.units)

@@ -76,7 +76,9 @@ def neocognitron(
     def top(x: Any, output: Classes) -> Any:
         count, x = len(output.names), keras.layers.Flatten(name="flatten")(x)
         cells = min(max(_TOP_CELLS // count, 8), 400)
-        return scores(CompetitiveOutput(count, cells, name="top")(x), _SHARPNESS)
+        return scores(
+            CompetitiveOutput(count, cells, max(cells // 25, 1), name="top")(x), _SHARPNESS
+        )
 
     return replace(NEOCOGNITRON, input=image).assemble(
         body, top, classes, input_shape, weights, supervised, classifier_activation, {"form": form}
@@ -98,7 +100,8 @@ NEOCOGNITRON = Family(
         "With each step from the centre, the fixed c shrinks by 0.8 and d by 0.6; d sums to 20.",
         "Each plane starts with a weak preference for one orientation.",
         "With classes, a supervised winner-take-all stage after Fukushima's later networks "
-        "replaces S3 and C3. Its margin, its capacity and its learning in batches are ours.",
+        "replaces S3 and C3. Its margin, its capacity, its learning in batches and its mixing of "
+        "up to 16 cells are ours.",
         'The "later" form has their two thresholds in S2, one for learning and one for '
         "recognition. Its sizes are ours.",
     ),

@@ -55,7 +55,7 @@ def scenenet(
         )
 
     def body(x: Any) -> Any:
-        shared = [
+        shared: list[Any] = [
             conv("stage1", FIRST_CONNECTIONS, "tanh"),
             MaxPooling2D(2, name="pool1"),
             conv("stage2", _random_connections(64, 16, 8), "tanh"),

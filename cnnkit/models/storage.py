@@ -89,10 +89,10 @@ def transfer_weights(source: Model, target: Model) -> None:
         names = theirs.output.names if isinstance(theirs.output, Classes) else ()
         if not ours.output.named and len(names) == len(ours.output.names):
             output = replace(theirs.classes, probabilities=ours.output.probabilities)
-            ours = replace(ours, output=output)
-        if not (same_task := names == ours.classes.names):
+            ours, same_task = replace(ours, output=output), True
+        if names != ours.classes.names:
             layers = [layer for layer in layers[:-1] if not isinstance(layer, AuxiliaryHead)]
-    # A way of finding digits in a picture would harm any other data.
+    # Finding a digit in each picture would harm other data, whose classes may be 0 to 9 too.
     if isinstance(ours.input, TextInput) or (same_task and theirs.input.shape == ours.input.shape):
         ours = replace(ours, input=theirs.input)
     target.spec = ours

@@ -29,11 +29,11 @@ def tracknet(
     """
 
     def conv(maps: int, size: int, name: str, activation: str | None = "relu") -> Conv2D:
-        start = {"kernel_initializer": kernel_initializer if maps > 1 else "zero"}
+        start: dict[str, Any] = {"kernel_initializer": kernel_initializer if maps > 1 else "zero"}
         return Conv2D(maps, size, padding="same", activation=activation, name=name, **start)
 
     def body(x: Any) -> Any:
-        shared = [
+        shared: list[Any] = [
             conv(10, 5, "C1"),
             MaxPooling2D(2, name="S1"),
             conv(32, 3, "C2"),

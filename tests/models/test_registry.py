@@ -5,14 +5,32 @@ import math
 import keras
 import numpy as np
 import pytest
-from PIL import Image
+import tensorflow as tf
 
 import cnnkit
-from tests.helpers import assert_close, pixels
+from tests.helpers import assert_close, reviews, write_photos, write_scenes, write_sounds
 
 # The large networks train at a small size, and one VGG stands for the four.
-TRAINED = {name: None for name in cnnkit.models.names() if not name.startswith("vgg")}
-TRAINED |= {"alexnet": (67, 67, 3), "vgg11": (32, 32, 3)}
+SHAPES = {
+    "alexnet": (67, 67, 3),
+    "zfnet": (80, 80, 3),
+    "vgg11": (32, 32, 3),
+    "googlenet": (32, 32, 3),
+    "scenenet": (24, 32, 3),
+    "tracknet": (32, 16, 6),
+    "musicnet": (4000,),
+}
+TRAINED = [name for name in cnnkit.models.names() if name in SHAPES or "vgg" not in name]
+
+
+def test_the_names_are_the_designed_ones():
+    assert set(cnnkit.models.names()) == set(cnnkit.models.__all__) - {
+        "build",
+        "info",
+        "load",
+        "names",
+    }
+    assert len(cnnkit.models.names()) == 20
 
 
 @pytest.mark.parametrize("name", cnnkit.models.names())
@@ -23,20 +41,40 @@ def test_the_default_network_has_the_papers_count(name):
     assert sum(math.prod(weight.shape) for weight in model.trainable_weights) == family.parameters
     assert family.source
     assert family.assumptions
+    assert {"fast", "paper"} <= family.recipes.keys()
 
 
-@pytest.mark.parametrize(("name", "shape"), TRAINED.items())
-def test_trains_reloads_and_exports(name, shape):
-    images = pixels(4, 20, 24, 3)
-    model = cnnkit.models.build(name, ["cat", "dog"], shape)
-    before = model.get_weights()[0]
-    cnnkit.train(
-        model, (images, ["cat", "dog"] * 2), epochs=1, validation_fraction=0, verbose=False
-    )
-    assert (model.get_weights()[0] != before).any()
+def data_and_example(spec):
+    if spec.input.kind == "text":
+        return reviews(8), "a great film"
+    if spec.input.kind == "audio":
+        return write_sounds("data", {"low": 300, "high": 900}, 2), "data/low/low0.wav"
+    if spec.output.kind == "mask":
+        return write_scenes("data", 2), "data/images/0.png"
+    return write_photos("data", {"red": 2, "blue": 2}), "data/red/0.jpg"
+
+
+def answer(target, example, kind):
+    if kind == "map":
+        return cnnkit.track(target, [example, "data/blue/1.jpg"], (8, 4, 6, 12))
+    outputs = cnnkit.predict(target, example)[0].outputs
+    numbers = [outputs[key] for key in ("probabilities", "features", "mask") if key in outputs]
+    return np.concatenate(numbers, axis=None).astype("float32")
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_trains_reloads_and_exports(name):
+    model = cnnkit.models.build(name, 2, SHAPES.get(name))
+    data, example = data_and_example(model.spec)
+    before = model.trainable_weights[0].numpy()
+    cnnkit.train(model, data, epochs=2, validation_fraction=0, verbose=False)
+    assert (model.trainable_weights[0].numpy() != before).any()
     model.compiled = False  # The optimizer's slots would only make the file larger.
     model.save("model.keras")
-    Image.fromarray(images[0]).save("photo.png")
     version = cnnkit.export("model.keras", "models/m")
-    ours, served = (cnnkit.predict(target, "photo.png")[0] for target in (model, version))
-    assert_close(np.array(served.probabilities), np.array(ours.probabilities))
+    ours, served = (answer(target, example, model.spec.output.kind) for target in (model, version))
+    assert_close(served, ours, 1e-3)
+    if name == "googlenet":
+        stored = tf.train.list_variables(str(version / "variables" / "variables"))
+        kernels = {tuple(shape) for _, shape in stored if len(shape) == 2}
+        assert kernels == {(1024, 2)}  # Nothing of the auxiliary heads.

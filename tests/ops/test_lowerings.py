@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import cnnkit
-from cnnkit.ops import convolution, dense, lrn, placement, planes, pooling, winograd
+from cnnkit.ops import convolution, dense, lrn, placement, planes, pooling, sentences, winograd
 from cnnkit.ops.geometry import Geometry
 from tests.helpers import assert_close, noise
 
@@ -151,3 +151,16 @@ def test_fused_updates_train_as_keras_does(optimizer):
         model.fit(noise(8, 1100), noise(8, 1000), batch_size=4, shuffle=False, verbose=0)
         results.append(model.get_weights()[0])
     assert_close(*results)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(0, 7), min_size=1, max_size=4), st.sets(st.integers(1, 5), min_size=1))
+def test_packed_sentences(lengths, widths):
+    words = np.random.default_rng(0).permutation(28).reshape(4, 7)[: len(lengths)] + 1
+    ids = tf.constant(words * (np.arange(7) < np.array(lengths)[:, None]), tf.int32)
+    assert_same(
+        lambda table, *kernels: sentences.packed(ids, [table], kernels),
+        lambda table, *kernels: sentences.direct(ids, [table], kernels),
+        noise(29, 3),
+        *(noise(width, 3, 2, seed=width) for width in widths),
+    )

@@ -4,8 +4,8 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit import layers
-from cnnkit.training.methods import levenberg_marquardt, rbm
-from tests.helpers import assert_close, noise
+from cnnkit.training.methods import levenberg_marquardt, rbm, self_organisation, verification
+from tests.helpers import assert_close, noise, pixels, tiny_classifier
 
 
 def test_curvature_equals_a_sum_over_connections():
@@ -61,3 +61,64 @@ def test_contrastive_divergence_equals_numpy():
         rbm.statistics(tf.constant(v), w, b, a, uniform)[0], expected, strict=True
     ):
         assert_close(ours, theirs)
+
+
+def test_after_learning_one_patch_a_cell_fires_above_the_papers_cosine():
+    layer, patch = layers.SCells(1, 5, selectivity=4.0, speed=1e5), abs(noise(1, 5, 5, 1))
+    self_organisation.reinforce(layer, tf.constant(patch), layer(patch))
+    others = abs(patch + noise(200, 5, 5, 1, seed=1) * np.linspace(0, 3, 200)[:, None, None, None])
+    c, others = layer.c.ravel(), others.astype("float32")
+    rows, own = others.reshape(200, -1), patch.ravel()
+    cosines = rows @ (c * own) / np.sqrt((rows**2 @ c) * (own**2 @ c))
+    assert 0.2 < (cosines > 0.8).mean() < 0.9
+    assert_close(tf.reshape(layer(others), [-1]), 4 * (cosines / 0.8 - 1).clip(0), 1e-3)
+
+
+def test_a_plane_learns_only_from_a_cell_that_wins_its_column():
+    responses = np.zeros((1, 12, 12, 3), "float32")
+    responses[0, 0, 0, 0], responses[0, 11, 11, 0] = 5, 4
+    responses[0, 0, 0, 1], responses[0, 8, 2, 2] = 3, 1
+    chosen = self_organisation.representatives(tf.constant(responses))
+    assert np.argwhere(chosen[0]).tolist() == [[0, 0, 0], [8, 2, 2]]
+
+
+def test_the_neocognitron_classifies_digits_with_no_gradient(few_digits):
+    model = cnnkit.train("neocognitron", few_digits, verbose=False)
+    assert cnnkit.evaluate(model, few_digits).accuracy > 0.8
+
+
+def test_the_verification_loss_and_its_margin():
+    distances, same = (
+        tf.constant([3.0, 1.0, 0.5, 4.0, 2.0]),
+        tf.constant([False, True, True, False, True]),
+    )
+    assert float(verification.best_margin(distances, tf.where(same, 1.0, -1.0))) == 2
+    assert verification.pair_loss(distances, same, 3.5).numpy().tolist() == [
+        0.125,
+        0.5,
+        0.125,
+        0,
+        2,
+    ]
+
+
+def test_penalties_add_to_the_loss():
+    model, data = tiny_classifier(2), (pixels(4, 8, 8, 3), [0, 1, 0, 1])
+    kernel = model.get_weights()[0]
+
+    def loss(**penalties):
+        recipe = cnnkit.Recipe((cnnkit.Stage(1, 4, 0.0, **penalties),))
+        return cnnkit.train(
+            model, data, recipe, validation_fraction=0, verbose=False
+        ).history.history["loss"][0]
+
+    expected = 0.1 * abs(kernel).sum() + 0.5 * (kernel**2).sum()
+    assert_close(np.array(loss(l1=0.1, l2=0.5) - loss()), expected)
+
+
+def test_rate_factors_go_by_layer_and_by_weight():
+    layer = layers.Dense(1, kernel_initializer="zero", name="last")
+    layer.build((None, 1))
+    optimizer = cnnkit.training.Momentum(1.0, rate_factors={"bias": 2, "last": 0.1})
+    optimizer.apply([np.ones((1, 1), "float32"), np.ones(1, "float32")], layer.weights)
+    assert_close(np.concatenate(layer.get_weights(), axis=None), np.array([-0.1, -0.2]))

@@ -14,8 +14,8 @@ HANDICAP = 1.25
 def compete(layer: CompetitiveOutput, x: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     """Add each pattern to its class's nearest cell if that cell wins, and to a new one if not.
 
-    A class with no new cells left goes on reinforcing its nearest. The result is the layer's
-    output from before the change.
+    A class with no new cells left goes on reinforcing its nearest. The result is each class's
+    best cosine, from before the change.
     """
     truth = tf.one_hot(labels, layer.units)
     distances = 1 - layer.similarities(x)

@@ -32,15 +32,16 @@ class Verification(View):
         super().prepare(stage, optimizer, steps_per_epoch)
         if not (name := getattr(self.gives, "features", None)):
             raise CnnkitError("The method 'verification' needs a model with features, as deepid2.")
-        # Not an attribute that Keras follows, or each weight would be stored twice.
-        vars(self)["_both"] = Model(self.input, [self.output, layer_named(self, name).output])
+        # Kept in a function, where Keras does not follow it, or each weight is stored twice.
+        both = Model(self.input, [self.output, layer_named(self, name).output])
+        self._both = lambda x: both(x, training=True)
         self._recent = self.add_weight((2, _RECENT_PAIRS), "zeros", trainable=False)
 
     def train_step(self, data: Any) -> Any:
         x, y = data
         same = tf.equal(*tf.split(y, 2))
         with tf.GradientTape() as tape:
-            scores, features = self._both(x, training=True)
+            scores, features = self._both(x)
             gaps = tf.cast(tf.subtract(*tf.split(features, 2)), tf.float32)
             distances = tf.sqrt(tf.reduce_sum(gaps**2, 1) + 1e-9)
             latest = tf.stack([tf.stop_gradient(distances), tf.where(same, 1.0, -1.0)])
