@@ -12,6 +12,7 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n 2 --dist loadfile
+	KERAS_BACKEND=jax $(BIN)/pytest -q -n 2 --dist loadfile tests/layers tests/models/test_anywhere.py
 
 install: .venv/installed
 

@@ -7,6 +7,9 @@ from typing import Any
 from benchmarks import mnist
 from benchmarks.works import Pass, Work
 
+# Chosen on 10,000 of the training digits, held out. It sees three quarters of an epoch.
+_RECORD_IMAGES, _RECORD_RATE = 45_000, 0.02
+
 
 def _record_network() -> Any:
     import cnnkit  # Each function imports for itself, since cnnkit must come before TensorFlow.
@@ -16,22 +19,30 @@ def _record_network() -> Any:
 
     layers = cnnkit.layers
     x = pixels = keras.Input((28, 28, 1))
-    x = layers.MaxPooling2D(2)(layers.Conv2D(24, 5, activation="relu")(x))
+    x = layers.Conv2D(16, 6, strides=2, activation="relu")(x)
     x = layers.MaxPooling2D(2)(layers.Conv2D(32, 3, activation="relu")(x))
-    x = layers.Dense(256, "relu")(keras.layers.Flatten()(x))
-    return cnnkit.Model(pixels, layers.Dense(10, "softmax")(x))
+    x = layers.Dense(128, "relu")(keras.layers.Flatten()(x))
+    return cnnkit.Model(pixels, layers.Dense(10)(x))
 
 
 def _record(work: Work) -> tuple[Pass, Pass]:
-    model, seeds = _record_network(), itertools.count()
+    import cnnkit
+
+    # isort: split
     import keras
     import tensorflow as tf
 
+    model, seeds = _record_network(), itertools.count()
     (pixels, labels), (test_pixels, test_labels) = mnist.read("train"), mnist.read("t10k")
-    images, targets, steps = tf.constant(pixels), tf.constant(labels), len(pixels) // work.batch
-    rise = round(0.3 * steps)
-    cycle = keras.optimizers.schedules.CosineDecay(4e-4, steps - rise, 0, "cycle", 0.01, rise)
-    model.compile(keras.optimizers.Adam(cycle, 0.7, 0.9), "sparse_categorical_crossentropy")
+    images, targets, steps = tf.constant(pixels), tf.constant(labels), _RECORD_IMAGES // work.batch
+    rise = steps // 10
+    rate = keras.optimizers.schedules.CosineDecay(
+        _RECORD_RATE / 10, steps - rise, 0, "rate", _RECORD_RATE, rise
+    )
+    optimizer = cnnkit.training.Muon(
+        rate, 0.8, 0.95, None, weight_decay=None, momentum=0.8, ns_steps=3
+    )
+    model.compile(optimizer, cnnkit.losses.SoftenedCrossEntropy(smoothing=0.1))
     rows = tf.data.Dataset.range(len(pixels)).shuffle(len(pixels)).batch(work.batch, True)
     batches = rows.map(lambda i: (tf.gather(images, i), tf.gather(targets, i))).prefetch(2)
 
@@ -45,7 +56,7 @@ def _record(work: Work) -> tuple[Pass, Pass]:
         seconds = time.perf_counter() - started
         answers = model.predict(test_pixels, 500, verbose=0).argmax(1)
         return {
-            "images": len(pixels),
+            "images": len(pixels),  # As for the peer, so that the ratio is that of the times.
             "seconds": seconds,
             "accuracy": (answers == test_labels).mean(),
         }

@@ -81,20 +81,26 @@ class RBFMaximumAPosteriori(RBFMeanSquaredError):
 class SoftenedCrossEntropy(keras.losses.Loss):
     """Cross-entropy on scores divided by `temperature`, with `smoothing` of each label spread out.
 
+    Args:
+        pull: Subtracts this times the true class's score. For negated RBF distances, that draws the
+            layer below towards the class's pattern, which cross-entropy alone has no reason to do.
+
     >>> loss = cnnkit.losses.SoftenedCrossEntropy(temperature=2.0, smoothing=0.5)
     >>> round(float(loss(np.array([0]), np.array([[2 * np.log(3), 0.0]]))), 4)
     0.5623
     """
 
-    def __init__(self, temperature: float = 1.0, smoothing: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self, temperature: float = 1.0, smoothing: float = 0.0, pull: float = 0.0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.temperature, self.smoothing = temperature, smoothing
+        self.temperature, self.smoothing, self.pull = temperature, smoothing, pull
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        return keras.losses.categorical_crossentropy(
-            _one_hot(y_true, y_pred), y_pred / self.temperature, True, self.smoothing
-        )
+        truth, scores = _one_hot(y_true, y_pred), y_pred / self.temperature
+        loss = keras.losses.categorical_crossentropy(truth, scores, True, self.smoothing)
+        return loss - self.pull * ops.sum(truth * y_pred, -1) if self.pull else loss
 
     def get_config(self) -> dict[str, Any]:
-        settings = {"temperature": self.temperature, "smoothing": self.smoothing}
+        settings = {"temperature": self.temperature, "smoothing": self.smoothing, "pull": self.pull}
         return {**super().get_config(), **settings}

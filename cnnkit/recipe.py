@@ -23,6 +23,7 @@ class Stage:
         l2: Adds this times the sum of the kernels' squares to the loss.
         temperature: Divides the scores before cross-entropy, so that they must differ by more.
         smoothing: The share of each label that cross-entropy spreads over all classes.
+        pull: With RBF outputs: adds this times the distance to the true class's centre.
         schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
             validation error stalls) or `constant`.
         loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
@@ -57,6 +58,7 @@ class Stage:
     l2: float = 0.0
     temperature: float = 1.0
     smoothing: float = 0.0
+    pull: float = 0.0
     damping: float = 0.02
 
     def batch_size_for(self, examples: int) -> int:

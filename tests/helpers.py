@@ -16,6 +16,17 @@ import cnnkit
 
 ROOT = Path(__file__).parents[1]
 COLOURS = {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)}
+# The large networks train at a small size, and one VGG stands for the four.
+SMALL_SHAPES = {
+    "alexnet": (67, 67, 3),
+    "zfnet": (80, 80, 3),
+    "vgg11": (32, 32, 3),
+    "googlenet": (32, 32, 3),
+    "scenenet": (24, 32, 3),
+    "tracknet": (32, 16, 6),
+    "musicnet": (4000,),
+}
+TRAINED = [name for name in cnnkit.models.names() if name in SMALL_SHAPES or "vgg" not in name]
 
 
 def noise(*shape, seed=0):

@@ -122,14 +122,14 @@ LENET5 = Family(
             build=ROOT_FAN_IN,
             stages=(
                 Stage(
-                    epochs=80,
+                    epochs=120,
                     batch_size=128,
-                    learning_rate=1e-2,
+                    learning_rate=8e-3,
                     optimizer="muon",
-                    weight_decay=0.02,
+                    weight_decay=0.04,
                     temperature=10.0,
                     smoothing=0.1,
-                    augment={"affine": {}, "elastic": {"alpha": 20.0}},
+                    augment={"affine": {}},
                     least_steps=60,
                 ),
             ),

@@ -102,7 +102,7 @@ def projections(
 
 
 def deconvnet(
-    model: keras.Model, picture: Any, layer: str | None = None, count: int = 7
+    model: keras.Model, picture: Any, layer: str | None = None, count: int = 8
 ) -> "Figure":
     """Plot what excites a convolution's strongest maps (Zeiler and Fergus 2014).
 
@@ -110,17 +110,30 @@ def deconvnet(
 
     >>> digit = next(cnnkit.data.load("digits").test.pixels())[0]
     >>> len(cnnkit.plots.deconvnet(cnnkit.models.lenet5(weights="mnist"), digit, "C3", 3).axes)
-    4
+    6
     """
     inputs, chosen = tracing.one_input(model, picture), _convolution(model, layer, -1)
     found = projections(model, inputs, chosen, count)
-    # A few pixels hold most of the contrast, and would leave the rest flat.
-    limits = [np.percentile(abs(v[v != 0]), 99) if v.any() else 1 for v in found.values()]
-    pictures = [
-        drawing.about_grey(v.clip(-m, m)) for v, m in zip(found.values(), limits, strict=True)
-    ]
-    titles = [f"{drawing.shortened(chosen.name, 18)}\nmap {number}" for number in found]
-    return drawing.gallery([inputs[0].numpy(), *pictures], ["input", *titles])
+    pictures, patches = [], []
+    for values in found.values():
+        # Only the part of the picture that the unit sees, with its outliers clipped.
+        rows, columns = (np.flatnonzero(values.any((axis, 2))) for axis in (1, 0))
+        seen = (
+            np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            if rows.size
+            else np.s_[:, :]
+        )
+        limit = np.percentile(abs(values[seen]), 99.5)
+        pictures.append(drawing.about_grey(values[seen].clip(-limit, limit)))
+        patches.append(inputs[0].numpy()[seen])
+    titles = [f"map {number}" for number in found]
+    figure = drawing.gallery([*pictures, *patches], titles + [""] * len(titles), len(titles))
+    figure.suptitle(
+        f"{chosen.name}: each projection, above the pixels that it comes from",
+        size=9,
+        parse_math=False,
+    )
+    return figure
 
 
 def occluded(model: keras.Model, inputs: tf.Tensor, label: int) -> np.ndarray:
@@ -158,5 +171,6 @@ def occlusion(model: keras.Model, picture: Any, label: str | None = None) -> "Fi
     left, right = figure.subplots(1, 2)
     drawing.show(left, inputs[0].numpy(), f"{name}: {probabilities[place]:.0%}")
     title = f"probability of {name}, when covered"
-    figure.colorbar(drawing.show(right, occluded(model, inputs, place), title, cmap="viridis"))
+    covered = occluded(model, inputs, place)
+    figure.colorbar(drawing.show(right, covered, title, cmap="viridis", vmin=0, vmax=covered.max()))
     return figure

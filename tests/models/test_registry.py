@@ -8,19 +8,15 @@ import pytest
 import tensorflow as tf
 
 import cnnkit
-from tests.helpers import assert_close, reviews, write_photos, write_scenes, write_sounds
-
-# The large networks train at a small size, and one VGG stands for the four.
-SHAPES = {
-    "alexnet": (67, 67, 3),
-    "zfnet": (80, 80, 3),
-    "vgg11": (32, 32, 3),
-    "googlenet": (32, 32, 3),
-    "scenenet": (24, 32, 3),
-    "tracknet": (32, 16, 6),
-    "musicnet": (4000,),
-}
-TRAINED = [name for name in cnnkit.models.names() if name in SHAPES or "vgg" not in name]
+from tests.helpers import (
+    SMALL_SHAPES,
+    TRAINED,
+    assert_close,
+    reviews,
+    write_photos,
+    write_scenes,
+    write_sounds,
+)
 
 
 def test_the_names_are_the_designed_ones():
@@ -64,7 +60,7 @@ def answer(target, example, kind):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_trains_reloads_and_exports(name):
-    model = cnnkit.models.build(name, 2, SHAPES.get(name))
+    model = cnnkit.models.build(name, 2, SMALL_SHAPES.get(name))
     data, example = data_and_example(model.spec)
     before = model.trainable_weights[0].numpy()
     cnnkit.train(model, data, epochs=2, validation_fraction=0, verbose=False)

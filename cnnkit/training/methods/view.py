@@ -47,8 +47,8 @@ class View(Model):
             "rbf_mse": losses.RBFMeanSquaredError(from_scores=True),
             "tanh_mse": losses.SquashedSquaredError(),
         }
-        softening = (self.stage.temperature, self.stage.smoothing)
-        if softening != (1, 0) and type(self.gives) is Classes and from_logits:
+        softening = (self.stage.temperature, self.stage.smoothing, self.stage.pull)
+        if softening != (1, 0, 0) and type(self.gives) is Classes and from_logits:
             by_name["cross_entropy"] = losses.SoftenedCrossEntropy(*softening)
         loss = choose("loss", self.stage.loss, by_name)
         return {"loss": loss, "weighted_metrics": [objectives.measure_for(self.gives)]}
