@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install lock
+.PHONY: demo test test-jax install lock
 
 demo: install
 	$(BIN)/cnnkit demo
@@ -12,7 +12,9 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n 2 --dist loadfile
-	KERAS_BACKEND=jax $(BIN)/pytest -q -n 2 --dist loadfile tests/layers tests/models/test_anywhere.py
+
+test-jax: install
+	KERAS_BACKEND=jax $(BIN)/pytest -q -n 2 tests/layers tests/models/test_anywhere.py
 
 install: .venv/installed
 

@@ -15,6 +15,7 @@ class Stage:
             `contrastive_divergence`, for a sigmoid layer; the Neocognitron's `self_organisation`
             and `competition`; or DeepID2's `verification`.
         damping: Levenberg-Marquardt's mu, which is added to each curvature.
+        pair_weight: The factor on the verification loss.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
         optimizer: `adam`, `muon`, `adadelta`, `nesterov`, or `momentum` for the update rule of the
             AlexNet paper.
@@ -60,6 +61,7 @@ class Stage:
     smoothing: float = 0.0
     pull: float = 0.0
     damping: float = 0.02
+    pair_weight: float = 0.05
 
     def batch_size_for(self, examples: int) -> int:
         return min(self.batch_size, max(8, -(-examples // self.least_steps)))

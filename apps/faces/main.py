@@ -60,6 +60,22 @@ def best_threshold(scores: np.ndarray, same: np.ndarray) -> float:
     return float(thresholds[best : best + 2].mean())
 
 
+def faces(split: Split, model: cnnkit.Model) -> np.ndarray:
+    in_order = cnnkit.data.pipeline(replace(split, name="test"), model)
+    return np.concatenate([pixels for pixels, _ in in_order])
+
+
+def discounting_pose(body: cnnkit.Model, people: Split) -> cnnkit.Model:
+    """Add a whitening that shrinks the directions in which one person's photos differ."""
+    features = body.predict(faces(people, body), verbose=0)
+    means = np.array([features[people.labels == label].mean(0) for label in range(len(people.class_names))])
+    within = features - means[people.labels]
+    whitening = cnnkit.layers.Whitening(epsilon=max(float(within.var()), 1e-9), name="whitening")
+    whitening.adapt(within)
+    whitening.mean.assign(features.mean(0))
+    return cnnkit.Model(body.input, whitening(body.output), name=body.name, spec=body.spec)
+
+
 def train(given: argparse.Namespace) -> None:
     data = cnnkit.data.load(given.photos, validation_fraction=0)
     splits = by_people(data.train)
@@ -67,15 +83,11 @@ def train(given: argparse.Namespace) -> None:
         data, train=splits[0], validation=None, test=None, class_names=splits[0].class_names
     )
     running.train(given, given.network, people)
-    model = cnnkit.models.build(given.network, weights=given.out / "run", include_top=False)
+    body = cnnkit.models.build(given.network, weights=given.out / "run", include_top=False)
+    model = discounting_pose(body, splits[0])
     version = running.export(given, model)
 
-    def faces(split: Split) -> np.ndarray:
-        return np.concatenate(
-            [x for x, _ in cnnkit.data.pipeline(replace(split, name="test"), model)]
-        )
-
-    known = faces(splits[0]).reshape(len(splits[0]), -1)
+    known = faces(splits[0], model).reshape(len(splits[0]), -1)
     eigenfaces = PCA(min(50, len(known)), random_state=0).fit(known)
     methods = {
         given.network: lambda x: model.predict(x, verbose=0),
@@ -84,8 +96,8 @@ def train(given: argparse.Namespace) -> None:
     figure = Figure(figsize=(9, 3), layout="constrained")
     (tuning, tuning_same), (pairs, same) = (balanced_pairs(split.labels) for split in splits[1:])
     for axes, (name, features) in zip(figure.subplots(1, 2), methods.items(), strict=True):
-        threshold = best_threshold(likeness(features(faces(splits[1])), tuning), tuning_same)
-        scores = likeness(features(faces(splits[2])), pairs)
+        threshold = best_threshold(likeness(features(faces(splits[1], model)), tuning), tuning_same)
+        scores = likeness(features(faces(splits[2], model)), pairs)
         result = f"{name}: {((scores >= threshold) == same).mean():.2%}"
         print(
             f"{result} of {len(pairs)} balanced pairs, of {len(splits[2].class_names)} new people"
@@ -126,7 +138,7 @@ def main(arguments: list[str] | None = None) -> None:
     commands = parser.add_subparsers(required=True)
     command = commands.add_parser("train")
     command.add_argument("photos", help="a folder for each person, with photos cropped to the face")
-    command.add_argument("--network", choices=("deepid", "deepid2"), default="deepid2")
+    command.add_argument("--network", choices=("deepid", "deepid2"), default="deepid")
     running.add_training(command, "faces")
     command.set_defaults(job=train)
     command = commands.add_parser("compare")

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -33,7 +34,10 @@ def winners(seed: int) -> np.ndarray:
     digits = np.tile(np.arange(5), PRESENTATIONS)
     shown = np.array([drawn(digit, SHIFTS[random.integers(len(SHIFTS))]) for digit in digits])
     model = cnnkit.models.neocognitron()
-    cnnkit.train(model, (shown, digits), seed=seed, verbose=False, validation_fraction=0)
+    data = cnnkit.data.load((shown, digits), validation_fraction=0)
+    # The digits come in turn: a digit that repeats early takes cells from the others. Only a split
+    # called "train" is shuffled.
+    cnnkit.train(model, replace(data, train=replace(data.train, name="in turn")), verbose=False)
     tests = np.array([drawn(digit, shift) for digit in range(5) for shift in SHIFTS])
     cells = model.predict(tests, verbose=0).reshape(5, len(SHIFTS), -1)
     return np.where(cells.max(2) > 0, cells.argmax(2), -1)

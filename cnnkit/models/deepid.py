@@ -72,7 +72,7 @@ def deepid2(
 def _recipes(method: str) -> dict[str, Recipe]:
     mirror = {"flip": {"always": True}}  # People are often numbered, but they are not digits.
     poses: dict[str, Any] = {"affine": {"shift": 0.04, "shear": 0.08}, "crop": {}, **mirror}
-    fast = Stage(40, 32, 1e-3, method, weight_decay=0.05, augment=poses, smoothing=0.1)
+    fast = Stage(40, 32, 3e-3, method, "muon", 0.05, augment=poses, pair_weight=0.002)
     paper = Stage(100, 64, 0.01, method, "momentum", 5e-4, augment=mirror)
     return {
         "fast": Recipe((fast,), scaling="z_score"),
@@ -106,8 +106,9 @@ DEEPID2 = replace(
     parameters=1_018_540 + 161 * 8192,
     assumptions=(
         *DEEPID.assumptions,
-        "The verification loss weighs 0.05. Half of the pairs show one person, and the margin is "
-        "the best threshold on the last 512 pairs.",
+        "Half of the pairs show one person, and the margin is the best threshold on the last 512.",
+        "The verification loss weighs 0.05 in the `paper` recipe. With few people that does harm, "
+        "so `fast` has 0.002.",
     ),
     recipes=_recipes("verification"),
 )

@@ -61,7 +61,7 @@ LECUN89 = Family(
         "Both convolutions are padded by 2 on every side.",
         "The squashing function is LeNet-5's, and the `paper` recipe's targets are +1 and -1.",
         "The output units' squashing is in the `paper` recipe's loss. It changes no answer.",
-        "The `paper` recipe's Newton steps use the constants of the 1998 paper.",
+        "The `paper` recipe's Newton steps have the 1998 paper's rate, and a damping of 0.2.",
         ROOT_FAN_IN_ASSUMPTION,
     ),
     recipes={
@@ -88,6 +88,7 @@ LECUN89 = Family(
                     schedule="constant",
                     loss="tanh_mse",
                     reshuffle=False,
+                    damping=0.2,
                 ),
             ),
         ),

@@ -129,6 +129,7 @@ LENET5 = Family(
                     weight_decay=0.04,
                     temperature=10.0,
                     smoothing=0.1,
+                    pull=1e-3,
                     augment={"affine": {}},
                     least_steps=60,
                 ),

@@ -9,7 +9,6 @@ from cnnkit.models.model import Model
 from cnnkit.recipe import Stage
 from cnnkit.training.methods.view import View, layer_named
 
-WEIGHT = 0.05
 _RECENT_PAIRS = 512
 
 
@@ -49,7 +48,7 @@ class Verification(View):
             verification = tf.reduce_mean(
                 pair_loss(distances, same, best_margin(*tf.unstack(recent, 2)))
             )
-            loss = 2 * self.compute_loss(x, y, scores) + WEIGHT * verification
+            loss = 2 * self.compute_loss(x, y, scores) + self.stage.pair_weight * verification
         self._recent.assign(recent)
         self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
         self._loss_tracker.update_state(loss, sample_weight=tf.shape(x)[0])
