@@ -53,7 +53,7 @@ def main() -> None:
         for batch in BATCHES:
             x = tf.random.normal((batch, *shape))
             times = [
-                by_turns(partial(a, x), partial(b, x), seconds=0.2)
+                by_turns(partial(a, x), partial(b, x), seconds=0.2, turns=9)
                 for a, b in zip(ours, stock, strict=True)
             ]
             cells.append(" / ".join(f"{theirs / mine:.2f}" for mine, theirs in times))

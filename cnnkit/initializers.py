@@ -93,6 +93,10 @@ def sample_with_fans(
     """Draw a kernel whose spread follows the given fans, not those that `shape` implies.
 
     The fans are numbers, or arrays that broadcast against `shape`.
+
+    >>> rule = cnnkit.initializers.LeCun98()
+    >>> float(np.max(cnnkit.initializers.sample_with_fans(rule, (2, 9), 240, 9, None))) <= 0.01
+    True
     """
     values = initializer(shape, dtype=dtype)
     field = math.prod(shape[:-2])

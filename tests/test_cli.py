@@ -87,7 +87,7 @@ def test_from_a_folder_to_answers(run):
         ("export nowhere models/m", "nowhere"),
         ("serve nowhere", "cnnkit export"),
         ("serve --engine steam", "embedded"),
-        ("predict nowhere nothing.png", "nothing.png"),
+        ("predict nowhere nothing.png", "nowhere"),
         ("rollback nowhere", "nowhere"),
     ],
 )

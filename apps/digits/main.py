@@ -66,7 +66,10 @@ def prepared(port: int, model_url: str | None) -> Iterator[tuple[uvicorn.Server,
         if model_url is None:
             served = stack.enter_context(cnnkit.serving.serve(SHIPPED, port=0, engine="embedded"))
             model_url = served.urls["lenet5"]
-        yield uvicorn.Server(uvicorn.Config(page(model_url), log_level="warning")), listener
+        yield (
+            uvicorn.Server(uvicorn.Config(page(model_url), log_config=None, log_level="warning")),
+            listener,
+        )
 
 
 def job(given: argparse.Namespace) -> None:

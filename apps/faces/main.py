@@ -8,6 +8,7 @@ from pathlib import Path
 import cnnkit
 from apps import running
 from cnnkit.data import Split
+from cnnkit.spec import Vector
 
 # isort: split
 import numpy as np
@@ -19,18 +20,15 @@ SETTINGS_FILE = "threshold.json"
 _MOST_PAIRS = 20_000
 
 
-def by_people(whole: Split) -> list[Split]:
-    """Cut into training, validation and test people: five eighths, an eighth and a quarter."""
-    people = np.random.default_rng(0).permutation(len(whole.class_names))
-    if len(people) < 8:
-        raise cnnkit.CnnkitError(f"Eight or more people are needed; got {len(people)}.")
-    test, validation, train = np.split(
-        people, np.cumsum([len(people) // 4, max(len(people) // 8, 2)])
-    )
-    parts = {"train": train, "validation": validation, "test": test}
+def by_people(whole: Split, parts: int) -> list[tuple[Split, Split]]:
+    """Hold out each share of the people in turn, and return the others and them."""
+    names = np.random.default_rng(0).permutation(np.array(whole.class_names, object))
     return [
-        whole.of_classes([whole.class_names[i] for i in sorted(part)], name)
-        for name, part in parts.items()
+        (
+            whole.of_classes([n for n in whole.class_names if n not in held]),
+            whole.of_classes([*held]),
+        )
+        for held in np.array_split(names, parts)
     ]
 
 
@@ -65,59 +63,72 @@ def faces(split: Split, model: cnnkit.Model) -> np.ndarray:
     return np.concatenate([pixels for pixels, _ in in_order])
 
 
-def discounting_pose(body: cnnkit.Model, people: Split) -> cnnkit.Model:
-    """Add a whitening that shrinks the directions in which one person's photos differ."""
-    features = body.predict(faces(people, body), verbose=0)
-    means = np.array([features[people.labels == label].mean(0) for label in range(len(people.class_names))])
+def feature_model(classifier: cnnkit.Model, people: Split) -> cnnkit.Model:
+    """Take the 160 features, and shrink the directions in which one person's photos differ."""
+    inputs, layer = classifier.input, classifier.get_layer("deepid")
+    features = cnnkit.Model(inputs, layer.output).predict(faces(people, classifier), verbose=0)
+    means = np.array(
+        [features[people.labels == label].mean(0) for label in range(len(people.class_names))]
+    )
     within = features - means[people.labels]
     whitening = cnnkit.layers.Whitening(epsilon=max(float(within.var()), 1e-9), name="whitening")
     whitening.adapt(within)
     whitening.mean.assign(features.mean(0))
-    return cnnkit.Model(body.input, whitening(body.output), name=body.name, spec=body.spec)
+    spec = replace(classifier.spec, output=Vector(), network=None)
+    return cnnkit.Model(inputs, whitening(layer.output), name=classifier.name, spec=spec)
+
+
+def pair_scores(model: cnnkit.Model, known: Split, new: Split) -> np.ndarray:
+    """For balanced pairs of new people: the network's cosines, eigenfaces', and the truth."""
+    (pairs, same), pixels = balanced_pairs(new.labels), faces(new, model)
+    eigenfaces = PCA(min(50, len(known)), random_state=0).fit(
+        faces(known, model).reshape(len(known), -1)
+    )
+    features = model.predict(pixels, verbose=0), eigenfaces.transform(pixels.reshape(len(new), -1))
+    return np.array([*(likeness(rows, pairs) for rows in features), same])
 
 
 def train(given: argparse.Namespace) -> None:
     data = cnnkit.data.load(given.photos, validation_fraction=0)
-    splits = by_people(data.train)
-    people = replace(
-        data, train=splits[0], validation=None, test=None, class_names=splits[0].class_names
-    )
-    running.train(given, given.network, people)
-    body = cnnkit.models.build(given.network, weights=given.out / "run", include_top=False)
-    model = discounting_pose(body, splits[0])
-    version = running.export(given, model)
+    if len(data.class_names) < 8:
+        raise cnnkit.CnnkitError(
+            f"{given.photos} has {len(data.class_names)} people, and 8 are needed."
+        )
 
-    known = faces(splits[0], model).reshape(len(splits[0]), -1)
-    eigenfaces = PCA(min(50, len(known)), random_state=0).fit(known)
-    methods = {
-        given.network: lambda x: model.predict(x, verbose=0),
-        "eigenfaces": lambda x: eigenfaces.transform(x.reshape(len(x), -1)),
+    def only(people: Split) -> cnnkit.data.Data:
+        return replace(
+            data, train=people, validation=None, test=None, class_names=people.class_names
+        )
+
+    known, test = by_people(data.train, 4)[0]
+    model = feature_model(running.train(given, given.network, only(known)), known)
+    version = running.export(given, model)
+    # A threshold from a few people is mostly luck, so each third of them is held out in turn.
+    folds = []
+    for rest, held in by_people(known, 3):
+        helper = cnnkit.train(given.network, only(rest), epochs=given.epochs, verbose=False)
+        folds.append(pair_scores(feature_model(helper, rest), rest, held))
+    *validation, truth = np.hstack(folds)
+    thresholds = [best_threshold(scores, truth) for scores in validation]
+    settings = {
+        "export": version.relative_to(given.out.resolve()).as_posix(),
+        "threshold": thresholds[0],
     }
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    (tuning, tuning_same), (pairs, same) = (balanced_pairs(split.labels) for split in splits[1:])
-    for axes, (name, features) in zip(figure.subplots(1, 2), methods.items(), strict=True):
-        threshold = best_threshold(likeness(features(faces(splits[1], model)), tuning), tuning_same)
-        scores = likeness(features(faces(splits[2], model)), pairs)
+    (given.out / SETTINGS_FILE).write_text(json.dumps(settings))
+
+    *methods, truth = pair_scores(model, known, test)
+    figure, same = Figure(figsize=(9, 3), layout="constrained"), truth == 1
+    panels = zip(
+        figure.subplots(1, 2), (given.network, "eigenfaces"), methods, thresholds, strict=True
+    )
+    for axes, name, scores, threshold in panels:
         result = f"{name}: {((scores >= threshold) == same).mean():.2%}"
-        print(
-            f"{result} of {len(pairs)} balanced pairs, of {len(splits[2].class_names)} new people"
-        )
-        axes.hist(
-            [scores[same], scores[~same]],
-            30,
-            histtype="stepfilled",
-            alpha=0.6,
-            label=["one person", "two people"],
-        )
+        print(f"{result} of {len(same)} balanced pairs, of {len(test.class_names)} new people")
+        groups = {"one person": scores[same], "two people": scores[~same]}
+        axes.hist([*groups.values()], 30, histtype="stepfilled", alpha=0.6, label=[*groups])
         axes.axvline(threshold, color="black", label="threshold")
         axes.set(title=result, xlabel="cosine", ylabel="pairs")
         axes.legend(frameon=False)
-        if name == given.network:
-            settings = {
-                "export": version.relative_to(given.out.resolve()).as_posix(),
-                "threshold": threshold,
-            }
-            (given.out / SETTINGS_FILE).write_text(json.dumps(settings))
     running.save(figure, given.out / "pairs.png")
 
 

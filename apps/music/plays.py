@@ -1,5 +1,6 @@
 """Play counts, and their weighted matrix factorisation (Hu, Koren and Volinsky 2008)."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +13,34 @@ import cnnkit
 
 FACTORS = 40
 TOP = 10
+HEADINGS = {
+    "listener": "listener|user",
+    "track": "track|song|artist|item|file",
+    "count": "count|plays|weight",
+}
+# Not 1.200 or 1,200, which are a thousand times apart from country to country.
+_COUNT = r"\d+(\.00?)?|\d(\.\d+)?[eE]\+?\d\d?"
+
+
+def _place(headings: list[str], role: str) -> int | None:
+    return next((i for i, h in enumerate(headings) if re.search(HEADINGS[role], h.lower())), None)
 
 
 def read(path: Path, encoding: str) -> pd.DataFrame:
-    """Read a table whose first three columns are a listener, a track and a count."""
+    """Read the first three columns: listener, track and count, or as their headings say."""
     rows = cnnkit.data.read_table(path, encoding, columns=3)
-    if rows and not any(character.isdigit() for character in rows[0][1][2]):
-        rows = rows[1:]  # Headings.
-    for line, (listener, track, count, *_) in rows:
-        if not (listener and track and count.removesuffix(".0").isdecimal()):
+    if not any(re.fullmatch(_COUNT, cell) for cell in rows[0][1]):
+        found = [_place(rows[0][1], role) for role in HEADINGS]
+        order = [place for place in found if place is not None]
+        order = order if len(set(order)) == 3 else [0, 1, 2]
+        rows = [(line, [cells[place] for place in order]) for line, cells in rows[1:]]
+    for line, (listener, track, count) in rows:
+        if not (listener and track and re.fullmatch(_COUNT, count)):
             raise cnnkit.CnnkitError(
                 f"{path}, line {line}: give a listener, a track and a whole count in plain digits; "
                 f"got {listener!r}, {track!r} and {count!r}."
             )
-    table = pd.DataFrame([cells[:3] for _, cells in rows], columns=["listener", "track", "count"])
+    table = pd.DataFrame([cells for _, cells in rows], columns=[*HEADINGS])
     table = table.astype({"count": float}).query("count > 0")
     if table.empty:
         raise cnnkit.CnnkitError(f"{path} has no plays.")

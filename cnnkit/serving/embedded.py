@@ -192,8 +192,13 @@ def running(root: Path, only: str | None, port: int) -> Iterator[int]:
         manager.refresh()
         if not any(versions.loaded for versions in manager.models.values()):
             raise CnnkitError(f"No model in {root} could be loaded.")
+        # uvicorn's own logging set-up would close every handler that the program has.
         config = uvicorn.Config(
-            application(manager), log_level="error", lifespan="off", timeout_graceful_shutdown=10
+            application(manager),
+            log_config=None,
+            log_level="error",
+            lifespan="off",
+            timeout_graceful_shutdown=10,
         )
         server = uvicorn.Server(config)
         threads = [

@@ -61,8 +61,8 @@ class Muon(keras.optimizers.Muon):
     The largest dense layers do get Adam: making their steps orthogonal costs more than the rest.
 
     >>> kernel = keras.Variable(np.zeros((1, 1, 16, 16), "float32"))
-    >>> gradient = np.diag(np.arange(1.0, 17)).reshape(1, 1, 16, 16)
-    >>> _ = cnnkit.training.Muon(1.0).apply([gradient], [kernel])
+    >>> gradient = np.diag(np.arange(1, 17, dtype="float32")).reshape(1, 1, 16, 16)
+    >>> _ = cnnkit.training.Muon(1.0).apply([tf.constant(gradient)], [kernel])
     >>> steps = -np.diag(kernel.numpy()[0, 0])
     >>> bool(steps.max() < 2 * steps.min())
     True

@@ -30,7 +30,7 @@ def scores(capsys):
 def test_sentences(scores):
     rows = zip(*reviews(200), strict=True)
     Path("a.csv").write_text("text,label\n" + "".join(f"{text},{label}\n" for text, label in rows))
-    found = scores(sentences, "a.csv", "--folds", 2, "--lstm", "--out", "out")
+    found = scores(sentences, "a.csv", "--folds", 2, "--lstm", "--epochs", 6, "--out", "out")
     assert found.keys() == {"textcnn", "bag of words", "LSTM"}
     assert found["textcnn"] > 90
     assert Path("out/saved_models/textcnn/1/saved_model.pb").exists()
@@ -45,8 +45,8 @@ def test_cold_start_with_simulated_listeners(scores):
 
 def test_the_factorisation_beats_popularity(scores):
     random = np.random.default_rng(0)
-    rows = [f"u{u};t{u % 5 * 30 + t};9" for u in range(150) for t in random.permutation(30)[:20]]
-    Path("plays.csv").write_text("\ufeffMy plays\nuser;track;plays\n" + "\r\n".join(rows))
+    rows = [f"9;{u};{u % 5 * 30 + t}" for u in range(150) for t in random.permutation(30)[:20]]
+    Path("plays.csv").write_text("\ufeffMy plays\nplays;user;track\n" + "\r\n".join(rows))
     assert len(plays.read(Path("plays.csv"), "utf-8")) == 3000
     found = scores(music, "factorise", "plays.csv", "--out", "out")
     assert found["factorisation"] > 3 * found["popularity"]

@@ -131,7 +131,7 @@ def test_npz_and_arrays():
     ("source", "message"),
     [
         ((IMAGES / 255, LABELS), "0 to 255"),
-        ((IMAGES, LABELS[:3]), "6 images"),
+        ((IMAGES, LABELS[:3]), "6 examples"),
         ((IMAGES[0], LABELS), "shape"),
         (IMAGES, "`source`"),
     ],
@@ -147,7 +147,7 @@ def test_a_pickle_in_an_npz_is_not_opened():
         load("objects.npz")
 
 
-def test_a_tfds_set_is_built_and_read(monkeypatch, tmp_path, mnist_model):
+def test_a_tfds_set_is_built_and_read(monkeypatch, tmp_path):
     tfds = pytest.importorskip("tensorflow_datasets")
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
     images = pixels(6, 28, 28, 1)
@@ -173,7 +173,7 @@ def test_a_tfds_set_is_built_and_read(monkeypatch, tmp_path, mnist_model):
 
     data = load("tfds:tiny_digits")
     assert data.class_names == ["7", "3"]
-    x, y = next(iter(cnnkit.data.pipeline(data.test, mnist_model)))
+    x, y = next(iter(cnnkit.data.pipeline(data.test, cnnkit.models.lenet5())))
     found = {
         image[2:30, 2:30].astype("uint8").tobytes(): label
         for image, label in zip(x.numpy(), y.numpy(), strict=True)

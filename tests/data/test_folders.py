@@ -82,7 +82,7 @@ def test_the_cut_is_stratified_seeded_and_keeps_copies_together():
     ("counts", "message"),
     [
         ({}, "does not exist"),
-        ({"": 2}, "no labelled pictures"),
+        ({"": 2}, "no labelled examples"),
         ({"cat": 2}, "one class 'cat'"),
         ({"test/a": 1}, "no training"),
     ],
@@ -125,7 +125,7 @@ def test_lists_as_people_save_them(text, given):
         (CLEAN.encode("cp1252"), "line 3.*UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (b"path,label\nimg/0.jpg,", "no row with both"),
-        (b"path,label\nimg/0.jpg,dog\0", "line 2.*control"),
+        (b"path,label\nimg/0.jpg,dog\1", "line 2.*control"),
         (b"a,b,c\n1,2,3", "`path` and `label`"),
         (CLEAN.replace("chèvre", "goat, small").encode(), "line 3"),
         (CLEAN.replace("chèvre", '"goat').encode(), "line"),

@@ -11,7 +11,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from cnnkit import CnnkitError
 from cnnkit.data import read_image
-from cnnkit.inputs.image import file_reader, to_canvas
+from cnnkit.inputs.image import to_canvas
+from cnnkit.inputs.kinds import file_reader
 from cnnkit.spec import ImageInput
 from tests.helpers import encode, pixels, png_declaring
 

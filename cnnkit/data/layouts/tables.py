@@ -61,7 +61,8 @@ def read_text(path: Path, encoding: str) -> str:
     except (LookupError, UnicodeError):
         raise CnnkitError(f"`--encoding` {encoding!r} is unknown. Try cp1252 or utf-16.") from None
     if "\0" in text:
-        raise NotAList(f"{path}: {advice}")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise NotAList(f"{path}, line {line} has a NUL, so it is damaged or {advice}")
     return text.removeprefix("\ufeff")
 
 
