@@ -58,5 +58,5 @@ class ArrayImages(Examples):
     def _build_store(self, image: ImageInput) -> store.Store:
         if 2 * self._pixels[0].size < math.prod(image.canvas):
             # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
-            return store.MemoryStore(self._pixels.copy(), {}, partial(to_canvas, image=image))
+            return store.MemoryStore(self._pixels, {}, partial(to_canvas, image=image))
         return super()._build_store(image)

@@ -40,6 +40,14 @@ class Store(Protocol):
     def gather(self, rows: tf.Tensor) -> tf.Tensor: ...
 
 
+def _as_tensor(array: np.ndarray) -> tf.Tensor:
+    """Copy an aligned array once. `tf.constant` copies twice."""
+    if array.dtype == object or not array.flags.writeable or array.ctypes.data % _ALIGNMENT:
+        return tf.constant(array)
+    # Left shared, it could be freed by a thread of TensorFlow's, which must not wait for Python.
+    return tf.raw_ops.DeepCopy(x=tf.experimental.dlpack.from_dlpack(array.__dlpack__()))
+
+
 class MemoryStore:
     def __init__(
         self,
@@ -48,17 +56,7 @@ class MemoryStore:
         finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
     ) -> None:
         with tf.device("CPU"):
-            # `tf.constant` would copy the pixels twice. An aligned array is shared, not copied.
-            shared = (
-                pixels.dtype != object
-                and pixels.flags.writeable
-                and not pixels.ctypes.data % _ALIGNMENT
-            )
-            self._pixels = (
-                tf.experimental.dlpack.from_dlpack(pixels.__dlpack__())
-                if shared
-                else tf.constant(pixels)
-            )
+            self._pixels = _as_tensor(pixels)
         self._finish = finish
         self.failures = failures
 

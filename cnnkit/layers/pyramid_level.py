@@ -41,7 +41,7 @@ class PyramidLevel(Configured):
         self.input_spec = keras.InputSpec(ndim=4, axes={-1: 3})
 
     def call(self, inputs: Any) -> Any:
-        x = ops.average_pool(inputs, 2**self.level) if self.level else inputs
+        x = ops.average_pool(inputs, 2**self.level, 2**self.level) if self.level else inputs
         x = ops.matmul(x, _RGB_TO_YUV)
         if self.window is None:
             return x
