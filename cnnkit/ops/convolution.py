@@ -37,8 +37,12 @@ def direct(
 def _lowered(x: Any, kernel: Any, bias: Any, geometry: Geometry, activation: Activation) -> Any:
     if len(x.shape) != 4 or not placement.lowers(x):
         return direct(x, kernel, bias, geometry, activation)
-    if placement.prefers_planes() and planes.suits(x.shape[1:], kernel.shape, geometry):
+    # A strided layer's patches hardly overlap, so there planes beat only XLA's own convolution.
+    gains = geometry.strides == (1, 1) or placement.in_xla()
+    if gains and placement.prefers_planes() and planes.suits(x.shape[1:], kernel.shape, geometry):
         return planes.convolve(x, kernel, bias, geometry, activation)
+    if winograd.gains_by_quartering(x.shape, kernel.shape, geometry):
+        x, kernel, geometry = *winograd.quartered(x, kernel, geometry), Geometry()
     plan = winograd.plan(x.shape, kernel.shape, geometry)
 
     def by_tiles() -> Any:

@@ -49,6 +49,31 @@ def plan(shape: tf.TensorShape, kernel: tf.TensorShape, geometry: Geometry) -> P
     return Plan(tile, int(fixed / saving) + 1) if saving > 0 else None
 
 
+def gains_by_quartering(shape: tf.TensorShape, kernel: tf.TensorShape, geometry: Geometry) -> bool:
+    taps, other_taps, inputs, outputs = kernel
+    plain = geometry.strides == geometry.dilation == (1, 1) and inputs == shape[3]
+    # With fewer outputs, copying the input four times costs more than it saves.
+    large = inputs >= 64 and outputs >= 4 * inputs and shape[1] * shape[2] >= 1000
+    return plain and large and taps == other_taps and taps in (7, 8)
+
+
+def quartered(x: tf.Tensor, kernel: tf.Tensor, geometry: Geometry) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return an unpadded 4x4 convolution that equals a 7x7 or 8x8 one, which has too few points.
+
+    Each quarter of the kernel reads its own shifted copy of the input.
+    """
+    taps, _, inputs, outputs = kernel.shape
+    (height, top), (width, left) = (
+        geometry.along(axis, x.shape[axis + 1], taps) for axis in (0, 1)
+    )
+    after = height + 7 - top - x.shape[1], width + 7 - left - x.shape[2]
+    x = tf.pad(x, [(0, 0), (top, after[0]), (left, after[1]), (0, 0)])
+    copies = [x[:, y : y + height + 3, z : z + width + 3] for y in (0, 4) for z in (0, 4)]
+    kernel = tf.pad(kernel, [(0, 8 - taps), (0, 8 - taps), (0, 0), (0, 0)])
+    kernel = tf.transpose(tf.reshape(kernel, (2, 4, 2, 4, inputs, outputs)), (1, 3, 0, 2, 4, 5))
+    return tf.concat(copies, -1), tf.reshape(kernel, (4, 4, 4 * inputs, outputs))
+
+
 @functools.cache
 def _transforms(tile: int, taps: int) -> tuple[np.ndarray, ...]:
     """Return the Toom-Cook matrices for a flattened input tile, kernel and output tile."""

@@ -164,3 +164,17 @@ def test_packed_sentences(lengths, widths):
         noise(29, 3),
         *(noise(width, 3, 2, seed=width) for width in widths),
     )
+
+
+@settings(max_examples=6)
+@given(st.integers(8, 15), st.integers(8, 15), st.sampled_from([7, 8]), paddings)
+def test_a_large_kernel_in_quarters(height, width, taps, padding):
+    geometry = Geometry(padding=padding)
+    assert_same(
+        lambda x, kernel: winograd.convolve(
+            *winograd.quartered(x, kernel, geometry), Geometry(), 5
+        ),
+        lambda x, kernel: convolution.direct(x, kernel, None, geometry),
+        noise(2, height, width, 3),
+        noise(taps, taps, 3, 4, seed=1),
+    )
