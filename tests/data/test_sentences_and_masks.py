@@ -131,3 +131,9 @@ def test_partners_are_of_the_same_class_half_of_the_time():
     assert (targets == labels[places]).all()
     assert (places[:600] != places[600:]).all()
     assert 0.44 < (targets[:600] == targets[600:]).mean() < 0.56
+
+
+def test_one_split_given_alone_keeps_its_sets_class_names():
+    write_scenes("data/val", 2)
+    Path("data/classes.txt").write_text("sky\nfield")
+    assert cnnkit.data.load("data/val").class_names == ["sky", "field"]

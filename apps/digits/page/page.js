@@ -6,7 +6,7 @@ const LAYERS = {
   C3: ["16 maps of 10×10: corners, ends and curves", 40],
   S4: ["16 maps of 5×5", 30],
   C5: ["120 units", 480],
-  F6: ["84 units, which learn to draw the digit 7×12", 56],
+  F6: ["84 units as 7×12, a rough copy of the digit's pattern", 56],
   RBF: ["F6's distance from each digit's pattern; the nearest wins", 42],
 };
 const [pad, answer] = ["pad", "answer"].map((id) => document.getElementById(id));
@@ -39,7 +39,10 @@ function tile(values, width, shown, colour = signed) {
 
 function tiles(name, { layers, glyphs, answer }) {
   const values = layers[name], shown = LAYERS[name][1];
-  if (name === "F6") return [tile(values, 7, shown)];
+  if (name === "F6") {
+    const gain = 2.5 / Math.max(...values.map(Math.abs), 0.01);
+    return [tile(values.map((v) => Math.max(-1.7, Math.min(1.7, gain * v))), 7, shown)];
+  }
   if (name === "C5") return [tile(values.flat(2), 40, shown)];
   if (name === "RBF") {
     return values.map((distance, digit) => {

@@ -66,6 +66,8 @@ def _pairs(
 def _classes(root: Path, values: list[int], encoding: str) -> tuple[list[str], list[int]]:
     """Return the classes' names, and the value that stands for each."""
     black_and_white = set(values) <= {0, UNLABELLED}
+    if split_called(root.resolve().name) and not (root / NAMES_FILE).is_file():
+        root = root.resolve().parent  # One split of a set, given alone.
     if not (root / NAMES_FILE).is_file():
         values = [0, UNLABELLED] if black_and_white else [v for v in values if v != UNLABELLED]
         return list(map(str, values)), values
