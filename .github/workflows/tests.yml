@@ -19,6 +19,7 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: .ci/run
+      - run: make test-jax
       - name: The REST contract, on TF Serving's official image
         env:
           CNNKIT_ENGINES: docker

@@ -13,6 +13,7 @@ from cnnkit.inputs import decode, headers
 
 # Naming the formats keeps Pillow from handing a file to Ghostscript or to a rarely used parser.
 _CONVERTED = ("GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF", "HEIF")
+FORMATS = ("JPEG", "PNG", *_CONVERTED)
 NOT_A_PICTURE = "not a JPEG, PNG, GIF, BMP, WebP, TIFF, PGM, PPM, AVIF or HEIC picture"
 
 pillow_heif.register_heif_opener()
@@ -67,7 +68,7 @@ def portable_bytes(path: Path) -> bytes:
 def is_picture(path: Path) -> bool:
     """Say whether a file starts as a picture does."""
     try:
-        with Image.open(path, formats=("JPEG", "PNG", *_CONVERTED)):
+        with Image.open(path, formats=FORMATS):
             return True
     except Image.DecompressionBombError:
         return True

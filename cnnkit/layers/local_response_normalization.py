@@ -4,11 +4,12 @@ from typing import Any
 import keras
 
 from cnnkit.errors import CnnkitError
+from cnnkit.layers.configured import Configured
 from cnnkit.ops import lrn, placement
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class LocalResponseNormalization(keras.layers.Layer):
+class LocalResponseNormalization(Configured):
     """AlexNet's normalisation: x / (k + alpha * sum of x^2 over `size` channels) ** beta.
 
     The window is centred on each channel, along the last axis, and clipped at both ends.
@@ -39,7 +40,3 @@ class LocalResponseNormalization(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> Sequence[Any]:
         return input_shape
-
-    def get_config(self) -> dict[str, Any]:
-        settings = {"size": self.size, "k": self.k, "alpha": self.alpha, "beta": self.beta}
-        return {**super().get_config(), **settings}

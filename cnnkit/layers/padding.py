@@ -4,9 +4,11 @@ from typing import Any
 import keras
 from keras import ops
 
+from cnnkit.layers.configured import Configured
+
 
 @keras.saving.register_keras_serializable("cnnkit")
-class Padding(keras.layers.Layer):
+class Padding(Configured):
     """Surrounds maps with a constant, such as the 1989 network's background of -1.
 
     >>> np.asarray(cnnkit.layers.Padding(1, value=-1)(np.zeros((1, 1, 1, 1))))[0, 1, :, 0]
@@ -25,6 +27,3 @@ class Padding(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         batch, *sides, channels = input_shape
         return (batch, *(side and side + 2 * self.width for side in sides), channels)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "width": self.width, "value": self.value}

@@ -7,10 +7,11 @@ from keras import ops
 
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.layers import codes
+from cnnkit.layers.configured import Configured
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class RBFOutput(keras.layers.Layer):
+class RBFOutput(Configured):
     """LeNet-5's output: the squared distance to each class's centre. The smallest wins.
 
     Args:
@@ -73,12 +74,3 @@ class RBFOutput(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (*input_shape[:-1], self.units)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "glyphs": self.glyphs,
-            "seed": self.seed,
-            "trainable_centers": self.trainable_centers,
-        }

@@ -3,7 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from cnnkit import progress
 from cnnkit.data import Data, Split, pipeline
 from cnnkit.inputs.image import to_input
 from cnnkit.models.model import Model, spec_of
@@ -66,41 +68,44 @@ def _worst_mistakes(model: Model, split: Split, evaluation: Evaluation) -> list[
 
 def _views(
     model: Model, data: Data, stage: Stage, split: Split, result: Result | None
-) -> Iterator[tuple[str, Any]]:
-    """Yield the figures of the network that suit it, with their headings."""
+) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Yield the headings of the figures that suit the network, and how to draw each."""
     spec = spec_of(model)
+    taken = spec.input
     if isinstance(spec.output, Mask):
-        yield "Scenes", examples.overlays(model, split)
-    if isinstance(spec.input, FramePairInput) or (
-        isinstance(spec.input, ImageInput) and stage.augment
-    ):
+        yield "Scenes", partial(examples.overlays, model, split)
+    if isinstance(taken, FramePairInput) or (isinstance(taken, ImageInput) and stage.augment):
         some = data.train.subset(np.unique(np.linspace(0, len(data.train) - 1, 16).astype(int)))
-        batches = pipeline(some, model, 16, recipes.augmentations(stage, some, spec.input))
+        batches = pipeline(some, model, 16, recipes.augmentations(stage, some, taken))
         yield (
             "What training saw",
-            examples.augmented_batch(batches, getattr(spec.output, "names", ())),
+            partial(examples.augmented_batch, batches, getattr(spec.output, "names", ())),
         )
     convolutions = [c for c in insides.convolutions(model) if np.max(c.kernel_size) > 1]
     if convolutions:
-        yield "The first filters", insides.filters(model)
-    if isinstance(spec.input, ImageInput):
+        yield "The first filters", partial(insides.filters, model)
+    if isinstance(taken, ImageInput):
         right = (
-            int((result.labels == result.predicted).argmax())
-            if isinstance(result, Evaluation)
-            else 0
+            (result.labels == result.predicted).argmax() if isinstance(result, Evaluation) else 0
         )
-        picture = to_input(next(split.subset(np.array([right])).prepared(spec.input)), spec.input)[
-            0
-        ]
+        picture = to_input(next(split.subset(np.array([right])).prepared(taken)), taken)[0]
         if convolutions:
-            yield "Feature maps", insides.feature_maps(model, picture)
+            yield "Feature maps", partial(insides.feature_maps, model, picture)
             yield (
                 "What excites a late layer",
-                insides.deconvnet(model, picture, convolutions[-1].name),
+                partial(insides.deconvnet, model, picture, convolutions[-1].name),
             )
         if isinstance(result, Evaluation):
-            yield "What the answer depends on", insides.occlusion(model, picture)
-    yield "Layers", architecture.diagram(model)
+            yield "What the answer depends on", partial(insides.occlusion, model, picture)
+    yield "Layers", partial(architecture.diagram, model)
+
+
+def _drawn(views: Iterator[tuple[str, Callable[[], Any]]]) -> Iterator[tuple[str, str]]:
+    for title, draw in views:
+        try:
+            yield title, _figure_url(draw())
+        except Exception as error:  # A user's own layers may do anything, and the run must finish.
+            progress.note(f'The report has no "{title}": {type(error).__name__} in drawing it.')
 
 
 def render(
@@ -123,8 +128,5 @@ def render(
         curves=_figure_url(results.learning_curves(model.history)),
         confusion=has_classes and _figure_url(results.confusion_matrix(result)),  # type: ignore[arg-type]
         mistakes=isinstance(result, Evaluation) and _worst_mistakes(model, split, result),
-        views=[
-            (title, _figure_url(figure))
-            for title, figure in _views(model, data, stage, split, result)
-        ],
+        views=list(_drawn(_views(model, data, stage, split, result))),
     )

@@ -64,7 +64,8 @@ def steps(model: keras.Model, inputs: Any) -> list[Step]:
 
     def record(layer: keras.Layer, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         output = call(*args, **kwargs)
-        found.append(Step(layer, keras.tree.flatten(args[:1]), output))
+        inputs = keras.tree.flatten(args[:1] or [*kwargs.values()][:1])
+        found.append(Step(layer, inputs, keras.tree.flatten(output)[0]))
         return output
 
     with ExitStack() as stack:

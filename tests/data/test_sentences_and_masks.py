@@ -137,3 +137,12 @@ def test_one_split_given_alone_keeps_its_sets_class_names():
     write_scenes("data/val", 2)
     Path("data/classes.txt").write_text("sky\nfield")
     assert cnnkit.data.load("data/val").class_names == ["sky", "field"]
+
+
+def test_a_mask_that_was_not_turned_with_its_photo_is_named():
+    write_scenes("data", 2)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.open("data/images/1.png").save("data/images/1.png", exif=exif)
+    (skipped,) = cnnkit.data.load("data").skipped
+    assert (skipped.path, skipped.reason[:15]) == ("masks/1.png", "its proportions")

@@ -83,3 +83,10 @@ def test_a_report_with_a_thousand_awkward_classes_is_small_and_self_contained():
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
     assert {"Feature maps", "Layers", "The first filters"} <= set(re.findall("<h2>(.*)</h2>", page))
     plots.occlusion(model, pixels(8, 8, 3)).savefig(io.BytesIO())
+
+
+def test_a_figure_that_cannot_be_drawn_does_not_end_the_run(monkeypatch):
+    monkeypatch.setattr(architecture, "rows", lambda model: 1 / 0)
+    cnnkit.train(tiny_classifier(2), (pixels(4, 8, 8, 3), [0, 1] * 2), epochs=1, out="run")
+    assert "<h2>Layers" not in Path("run/report.html").read_text("utf-8")
+    assert Path("run/metrics.json").exists()

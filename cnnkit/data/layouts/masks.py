@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from cnnkit.data.example_files import ExampleFiles, in_parallel
 from cnnkit.data.layouts.folders import entries, files_under
@@ -11,6 +12,7 @@ from cnnkit.data.layouts.tables import read_text
 from cnnkit.data.mask_files import MaskFiles, read_mask
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs.convert import FORMATS
 from cnnkit.spec import UNLABELLED
 
 _PICTURE_FOLDERS = ("images", "imgs", "img", "jpegimages")
@@ -36,11 +38,24 @@ def _by_stem(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _values_in(path: Path) -> np.ndarray | str:
+def _proportions(picture: Path) -> float | None:
     try:
-        return np.bincount(read_mask(path).ravel(), minlength=256) > 0
+        with Image.open(picture, formats=FORMATS) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return image.height / image.width if turned else image.width / image.height
+    except Exception:  # It is reported when it is decoded.
+        return None
+
+
+def _values_in(pair: tuple[Path, Path]) -> np.ndarray | str:
+    try:
+        mask = read_mask(pair[1])
     except CnnkitError as error:
         return str(error)
+    own = mask.shape[1] / mask.shape[0]
+    if abs((_proportions(pair[0]) or own) / own - 1) > 0.05:
+        return "its proportions are not those of its picture, when that is upright"
+    return np.bincount(mask.ravel(), minlength=256) > 0
 
 
 def _pairs(
@@ -55,7 +70,9 @@ def _pairs(
             Skipped(relative[p], f"it has {reason}") for s, p in these.items() if s not in those
         ]
     stems, pairs = [stem for stem in pictures if stem in masks], []
-    for stem, values in zip(stems, in_parallel(_values_in, [masks[s] for s in stems]), strict=True):
+    for stem, values in zip(
+        stems, in_parallel(_values_in, [(pictures[s], masks[s]) for s in stems]), strict=True
+    ):
         if isinstance(values, str):
             skipped.append(Skipped(relative[masks[stem]], values))
         else:
