@@ -35,7 +35,7 @@ def main(name: str, source: str) -> None:
                 waited = tf.identity(waited)
         return waited
 
-    step = tf.function(model.train_step, jit_compile=model._compiles_training)
+    step = tf.function(model.train_step)
     batches = iter(dataset)
     epoch.get_concrete_function(batches)
     step(next(batches))

@@ -10,7 +10,7 @@ import numpy as np
 from cnnkit.errors import CnnkitError
 from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import execution, objectives
-from cnnkit.ops import datasets, framing, placement, updates
+from cnnkit.ops import datasets, framing, placement, reuse, updates
 from cnnkit.spec import ImageInput, Spec, Vector
 
 _SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
@@ -86,15 +86,6 @@ class Model(keras.Model):
         if self.optimizer is not None:
             self.optimizer.build(self.trainable_variables)
 
-    def make_train_function(self, force: bool = False) -> None:
-        # Only training gains from XLA, so Keras's one switch for all three steps is set briefly.
-        chosen: bool = self.jit_compile
-        self.jit_compile = chosen or self._compiles_training
-        try:
-            super().make_train_function(force)
-        finally:
-            self.jit_compile = chosen
-
     def compute_loss(
         self,
         x: Any = None,
@@ -114,6 +105,9 @@ class Model(keras.Model):
         return loss
 
     def train_step(self, *args: Any) -> Any:
+        # Only training gains from XLA, and Keras has one switch for all three steps.
+        if self._compiles_training and reuse.can_compile():
+            return reuse.call_compiled(super().train_step, *args)
         with updates.fused(self.optimizer) if self._alone_on_cpu() else nullcontext():
             return super().train_step(*args)
 

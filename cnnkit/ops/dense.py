@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from cnnkit.ops import placement
+from cnnkit.ops.gradients import custom_gradient
 
 _LARGE = 1 << 20
 
@@ -13,7 +14,7 @@ def suits(x: Any, kernel_shape: tuple[int, int]) -> bool:
     return len(x.shape) == 2 and placement.lowers(x) and kernel_shape[0] * kernel_shape[1] >= _LARGE
 
 
-@tf.custom_gradient
+@custom_gradient
 def product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
     def gradients(up: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         # The usual form transposes the kernel, which takes oneDNN three times as long. The check

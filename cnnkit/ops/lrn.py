@@ -10,6 +10,7 @@ from keras import ops
 
 from cnnkit.ops import placement
 from cnnkit.ops.elementwise import add_bias
+from cnnkit.ops.gradients import custom_gradient
 
 
 def _power(base: Any, beta: float) -> Any:
@@ -56,7 +57,7 @@ def by_xla(size: int, k: float, alpha: float, beta: float) -> Callable[[tf.Tenso
         own = up * _power(k + alpha * _window_sums(x * x, size), beta)
         return own - 2 * alpha * beta * x * _window_sums(shared, size)
 
-    @tf.custom_gradient
+    @custom_gradient
     def normalise(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
         return forward(tf.stop_gradient(x)), lambda up: backward(x, up, shares(x, up))
 

@@ -67,5 +67,5 @@ def prefers_planes() -> bool:
     return _small_network.get() or in_xla()
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Any:
     return tf.function(function, jit_compile=True, autograph=False)

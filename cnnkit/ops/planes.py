@@ -18,6 +18,7 @@ from tensorflow.compiler.tf2xla.python import xla
 
 from cnnkit.ops import placement, rows
 from cnnkit.ops.geometry import Geometry
+from cnnkit.ops.gradients import custom_gradient
 
 Activation = Callable[[tf.Tensor], tf.Tensor]
 _MOST_ROWS = 40_000
@@ -55,7 +56,7 @@ def held_by(x: tf.Tensor) -> Planes | None:
 def _computed_once(values: tf.Tensor) -> tf.Tensor:
     """Keep XLA from redoing a transposition for every use of a value."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def barrier(values: tf.Tensor) -> tuple[tf.Tensor, object]:
         (flat,) = xla.optimization_barrier(tf.reshape(values, [-1]))
         return tf.reshape(flat, [size or -1 for size in values.shape]), lambda up: up
@@ -73,7 +74,7 @@ def _products(matrix: tf.Tensor, patches: tf.Tensor) -> tf.Tensor:
         # XLA would fuse a reduction into the product before it, and slow both.
         return tf.add_n(tf.unstack(tf.matmul(left, right, transpose_b=True)))
 
-    @tf.custom_gradient
+    @custom_gradient
     def multiply(matrix: tf.Tensor, patches: tf.Tensor) -> tuple[tf.Tensor, object]:
         def gradients(up: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             # The right-hand side is copied before it is used, so it should be the smaller.
@@ -168,7 +169,7 @@ def _sum(windows: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(windows, 1)
 
     # XLA adds slices faster than it reduces, but would pad each slice's gradient.
-    @tf.custom_gradient
+    @custom_gradient
     def add(windows: tf.Tensor) -> tuple[tf.Tensor, object]:
         return tf.add_n(tf.unstack(windows, axis=1)), lambda up: tf.broadcast_to(
             up[:, None], tf.shape(windows)
@@ -178,7 +179,7 @@ def _sum(windows: tf.Tensor) -> tf.Tensor:
 
 
 def _max(windows: tf.Tensor) -> tf.Tensor:
-    @tf.custom_gradient
+    @custom_gradient
     def largest(windows: tf.Tensor) -> tuple[tf.Tensor, object]:
         parts = tf.unstack(windows, axis=1)
         best = (

@@ -2,11 +2,13 @@
 
 import tensorflow as tf
 
+from cnnkit.ops.gradients import custom_gradient
+
 
 def take(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """Return `tf.gather(matrix, rows)`, but with a dense gradient."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def gather(matrix: tf.Tensor) -> tuple[tf.Tensor, object]:
         count = tf.shape(matrix)[0] if matrix.shape[0] is None else matrix.shape[0]
         return tf.gather(matrix, rows), lambda up: tf.math.unsorted_segment_sum(up, rows, count)

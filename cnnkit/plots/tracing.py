@@ -17,6 +17,7 @@ from cnnkit.errors import choose
 from cnnkit.inputs.image import to_input
 from cnnkit.layers import AuxiliaryHead, LocalResponseNormalization
 from cnnkit.models.model import spec_of
+from cnnkit.ops.gradients import custom_gradient
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _with_gradient(
     function: Callable[..., Any], backward: Callable[[Any], Any]
 ) -> Callable[..., Any]:
     def call(x: Any, **_: Any) -> Any:
-        return tf.custom_gradient(lambda x: (function(x), backward))(x)
+        return custom_gradient(lambda x: (function(x), backward))(x)
 
     return call
 

@@ -1,12 +1,15 @@
 """`cnnkit.Model` behaves as any Keras model does."""
 
+import gc
 import json
 import os
+import weakref
 from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import cnnkit
 from cnnkit import CnnkitError
@@ -132,3 +135,34 @@ def test_a_described_model_gives_probabilities_from_raw_pixels(units, activation
 def test_describe_checks_the_classes():
     with pytest.raises(CnnkitError, match="3 entries"):
         cnnkit.describe(own_model(2), 3, scaling="0..1")
+
+
+def test_a_model_built_again_reuses_the_compiled_step_on_its_own_weights():
+    x, y = pixels(64, 28, 28).astype("float32"), np.arange(64) % 10
+
+    def trained(seed, rate=0.1, **options):
+        keras.utils.set_random_seed(seed)
+        model = cnnkit.models.lenet1()
+        model.compile(keras.optimizers.SGD(rate), **options)
+        model.fit(x, y, shuffle=False, verbose=0)
+        return model
+
+    first = trained(1)
+    before, known = first.get_weights(), len(reuse._traced)
+    second = trained(2, 0.05)
+    assert len(reuse._traced) == known
+    plain = trained(2, 0.05, jit_compile=False)
+    for ours, expected in zip(second.get_weights(), plain.get_weights(), strict=True):
+        assert_close(ours, expected, 1e-3)
+    assert all((a == b).all() for a, b in zip(first.get_weights(), before, strict=True))
+    trained(2, keras.optimizers.schedules.CosineDecay(0.1, 9))
+    trained(2, keras.optimizers.schedules.CosineDecay(0.2, 9))
+    assert len(reuse._traced) == known + 2
+
+
+def test_a_gradient_of_ours_does_not_keep_its_graph_alive():
+    traced = tf.function(lambda x: rows.take(x, tf.constant([1, 0])))
+    graph = weakref.ref(traced.get_concrete_function(tf.TensorSpec((2, 3))).graph)
+    del traced
+    gc.collect()
+    assert graph() is None
