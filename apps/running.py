@@ -1,14 +1,22 @@
 """What the applications share: one line for an error, and a folder for what they write."""
 
 import argparse
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import cnnkit
+from cnnkit.progress import printable
 
 # isort: split
 from matplotlib.figure import Figure
+
+# Lists the files that the applications wrote in a folder, each with a hash of its content.
+WRITTEN_FILE = ".cnnkit-written.json"
 
 
 def run(
@@ -20,7 +28,7 @@ def run(
     try:
         job(given)
     except (cnnkit.CnnkitError, OSError) as error:
-        parser.exit(1, f"Error: {error}\n")
+        parser.exit(1, f"Error: {printable(error)}\n")
 
 
 def add_training(parser: argparse.ArgumentParser, name: str) -> None:
@@ -39,7 +47,7 @@ def train(
 
 def export(given: argparse.Namespace, model: cnnkit.Model) -> Path:
     version = cnnkit.export(model, given.out / "saved_models" / model.name)
-    print(f"Exported {version}")
+    print(f"Exported {printable(version)}")
     return version
 
 
@@ -49,16 +57,35 @@ def held_out(data: cnnkit.data.Data) -> cnnkit.data.Split:
     return split
 
 
-def save(figure: Figure, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110)
-    print(f"Drew {path}")
+@contextmanager
+def writing(wanted: Path) -> Iterator[Path]:
+    """Yield the path to write: `wanted`, or a numbered name if someone else's file is there."""
+
+    def digest(path: Path) -> str:
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else "no file"
+
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    record = wanted.with_name(WRITTEN_FILE)
+    ours = json.loads(record.read_bytes()) if record.exists() else {}
+    paths = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
+    path = next(path for path in paths if not path.exists() or ours.get(path.name) == digest(path))
+    yield path
+    record.write_text(json.dumps(ours | {path.name: digest(path)}))
+    print(f"Wrote {printable(path)}")
 
 
-def compare(scores: dict[str, float], measure: str, path: Path) -> None:
-    """Print and draw each method's score."""
+def save(figure: Figure, wanted: Path) -> None:
+    with writing(wanted) as path:
+        figure.savefig(path, dpi=110)
+
+
+def compare(
+    scores: dict[str, float], measure: str, path: Path, counted: tuple[str, int] | None = None
+) -> None:
+    """Print and draw each method's score. For accuracies, `counted` is a split's name and size."""
     for name, score in scores.items():
-        print(f"{name}: {score:.2%} {measure}")
+        figures = cnnkit.training.accuracy_in_words(score, *counted) if counted else f"{score:.2%}"
+        print(f"{name}: {figures} {'' if counted else measure}".rstrip())
     figure = Figure(figsize=(6, 0.9 + 0.4 * len(scores)), layout="constrained")
     axes = figure.subplots()
     axes.bar_label(

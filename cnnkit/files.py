@@ -14,6 +14,7 @@ import filelock
 from cnnkit.errors import CnnkitError
 
 PARTIAL_SUFFIX = ".cnnkit-partial"
+LOCK_FILE = ".cnnkit-lock"
 
 
 def flush_to_disk(path: Path) -> None:
@@ -60,7 +61,7 @@ def exclusive(folder: Path) -> Iterator[None]:
         raise CnnkitError(f"{folder} is a file. Give a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(folder / LOCK_FILE).acquire(blocking=False)
     except filelock.Timeout:
         raise CnnkitError(f"Another process is using {folder}. Wait, or choose another.") from None
     with lock:

@@ -7,8 +7,19 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def printable(value: object) -> str:
+    """Show control characters and undecodable bytes, which a terminal might act on, as escapes.
+
+    >>> print(cnnkit.progress.printable("a\\x1b[2Jb"))
+    a\\x1b[2Jb
+    """
+    if (text := str(value)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def note(message: str) -> None:
-    console.print(message)
+    console.print(printable(message))
 
 
 def bars(visible: bool = True) -> Progress:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,10 @@ class Stage:
             validation error stalls) or `constant`.
         loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
             A model that gives vectors always has their squared error.
-        augment: Augmentations in order, as name and arguments: `crop`, `flip`, `pca_color`,
-            `affine`, `elastic`. Flips are left out for classes named as digits or letters are,
-            unless their arguments have `always`.
+        augment: Augmentations in order, as name and arguments: `crop`, `warp`, `flip`,
+            `pca_color`, `affine`, `elastic`. Flips are left out if the training pictures show
+            that mirroring changes their classes. With the argument `if_safe` they are used only
+            if the pictures show that it does not, and with `always` in any case.
         train_from: The first layer to train. The layers before it are run once, without
             augmentation, and their features are kept. None trains everything.
         train_to: The last layer of a stage that uses no labels.
@@ -75,6 +76,8 @@ class Recipe:
         stages: Run in order, each from the best weights of the one before.
         build: Arguments for the builder, such as the initialisation.
         scaling: A method of `cnnkit.adapt`, fitted on the training split.
+        whole_pictures: Whether the model sees all of every picture, and not its centre. A network
+            that is built by name then also takes the data's proportions.
 
     `build` and `scaling` apply when the trainer builds the network from its name. A model that
     is passed in, or that starts from trained weights, keeps its weights and its scaling.
@@ -86,3 +89,13 @@ class Recipe:
     stages: tuple[Stage, ...]
     build: Mapping[str, Any] = field(default_factory=dict)
     scaling: str | None = None
+    whole_pictures: bool = False
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        stages = tuple(Stage(**stage) for stage in config["stages"])
+        return cls(**{**config, "stages": stages})
+
+
+# For any photos: nothing is cut off, and nothing is mirrored unless that is seen to be safe.
+WARP_AND_FLIP: Mapping[str, Mapping[str, Any]] = {"warp": {}, "flip": {"if_safe": True}}

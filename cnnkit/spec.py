@@ -1,5 +1,6 @@
 """What a model takes and gives, as plain data."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -8,9 +9,11 @@ from typing import Any, ClassVar, Self, get_args
 
 from cnnkit.errors import CnnkitError
 
-SPEC_VERSION = 2
+SPEC_VERSION = 3
 # In a mask, a pixel that has no class.
 UNLABELLED = 255
+# An input is never longer than this many times its breadth. Longer pictures are squeezed.
+_MOST_ELONGATION = 8
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,27 @@ class ImageInput:
         height, width = (round(new[i] * self.resize[i] / self.shape[i]) for i in (0, 1))
         return ImageInput((int(new[0]), int(new[1]), int(new[2])), (height, width), self.framing)
 
+    def whole(self) -> "ImageInput":
+        """Return an input of this shape that cuts nothing off a picture."""
+        return self if self.padded else ImageInput(self.shape, self.crop, "stretch")
+
+    def in_proportion(self, ratio: float, stride: int, least_side: int | None) -> "ImageInput":
+        """Return this input, about `ratio` times as wide as it is high.
+
+        It keeps its area, unless that takes a side under `least_side`, which is by default its own.
+        Each side changes by a multiple of `stride`.
+        """
+        height, width, channels = self.shape
+        if abs(math.log(ratio * height / width)) < 0.1:
+            return self
+        ratio = min(max(ratio, 1 / _MOST_ELONGATION), _MOST_ELONGATION)
+        tall = max(
+            math.sqrt(height * width / ratio), least_side or height, (least_side or width) / ratio
+        )
+        pairs = (height, tall), (width, tall * ratio)
+        sides = (own + stride * round((wanted - own) / stride) for own, wanted in pairs)
+        return self.reshaped((*sides, channels))
+
 
 @dataclass(frozen=True)
 class TextInput:
@@ -88,9 +112,10 @@ class TextInput:
 
 @dataclass(frozen=True)
 class AudioInput:
-    """The loudest stretch of a sound, in one channel, with its peak at 1.
+    """A stretch of a sound, in one channel, with its peak at 1. A long sound has many.
 
-    A prepared sound has a margin for random crops, and the shape of a picture one pixel high.
+    A prepared sound has the shape of a picture, with a row for each of the `stretches` that
+    training draws from, and a margin for random crops.
     """
 
     kind: ClassVar[str] = "audio"
@@ -98,6 +123,7 @@ class AudioInput:
     canvas_dtype: ClassVar[str] = "int16"
     samples: int
     sample_rate: int
+    stretches: int = 1
 
     @property
     def shape(self) -> tuple[int]:
@@ -109,7 +135,7 @@ class AudioInput:
 
     @property
     def canvas(self) -> tuple[int, int, int]:
-        return (1, self.samples + self.samples // 8, 1)
+        return (self.stretches, self.samples + self.samples // 8, 1)
 
     def reshaped(self, shape: Iterable[int] | None) -> "AudioInput":
         new = self.shape if shape is None else tuple(shape)
@@ -152,6 +178,8 @@ class Classes:
         named: False if only a count was given, and `names` just numbers the outputs.
         probabilities: False if the model gives scores, with no softmax.
         features: The layer whose values an export gives too.
+        temperature: Divides the scores before the softmax. Training fits it on the validation
+            split, so that a probability of 0.9 is right nine times in ten.
     """
 
     kind: ClassVar[str] = "classes"
@@ -159,6 +187,7 @@ class Classes:
     named: bool = True
     probabilities: bool = True
     features: str | None = None
+    temperature: float = 1.0
 
     @classmethod
     def of(cls, classes: int | Iterable[Any], probabilities: bool = True) -> Self:
@@ -258,5 +287,5 @@ class Spec:
             return _KINDS[str(values.pop("kind"))](**values)
 
         parts = part(config["input"]), part(config["output"])
-        # Version 1 lacks the options, and the fields that have defaults.
+        # Earlier versions lack the options, or fields that have defaults.
         return cls(*parts, config["network"], config["pretrained"], config.get("options", {}))

@@ -1,5 +1,6 @@
-"""Means and covariances, in one pass and constant memory."""
+"""Means and covariances, in one pass and constant memory, and intervals for accuracies."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from cnnkit.errors import CnnkitError
 
 _PIXELS_AT_ONCE = 1 << 15
+# A normal variable is within this many deviations of its mean 95% of the time.
+_Z = 1.959964
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,23 @@ def moments(images: Iterable[Any]) -> Moments:
         raise CnnkitError("There are no images to measure.")
     mean = total / count
     return Moments(mean, products / count - np.outer(mean, mean), np.array(least), np.array(most))
+
+
+def interval(share: float, count: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share of `count` independent trials."""
+    pull = _Z**2 / count
+    middle, half = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return max((middle - half) / (1 + pull), 0.0), min((middle + half) / (1 + pull), 1.0)
+
+
+def grouped_interval(right: np.ndarray, totals: np.ndarray) -> tuple[float, float]:
+    """Return a 95% interval for trials that come in groups, as pixels do in pictures.
+
+    They count as the number of independent trials that would vary as much as the groups do.
+    """
+    groups, total = len(totals), max(int(totals.sum()), 1)
+    share = float(right.sum() / total)
+    # One more group, wholly right or wrong, stands for what a few groups cannot show.
+    squares = ((right - share * totals) ** 2).sum() + share * (1 - share) * (total / groups) ** 2
+    variance = squares / total**2
+    return interval(share, min(share * (1 - share) / variance, total) if variance else groups)

@@ -1,8 +1,8 @@
 """The commands. Each imports cnnkit itself, so that `--help` does not wait for TensorFlow."""
 
 import json
-import os
 import re
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cnnkit_cli import output
+from cnnkit_cli import answers, output
 from cnnkit_cli.process import library
 
 app = typer.Typer(
@@ -41,13 +41,14 @@ def demo(
 ) -> None:
     """Train, evaluate, export, serve and query LeNet-5."""
     with library():
+        from cnnkit.workflows import results
         from cnnkit.workflows.demo import demo
 
         result = demo(out)
     if as_json:
         return output.as_json(result)
     answer = result["prediction"]
-    output.line(f"Test accuracy: {output.percent(result['test_accuracy'])}")
+    output.line(f"Accuracy: {results.accuracies(result)[-1]}")
     output.line(f"Sent a picture of a {result['true_label']} over HTTP to {result['url']}")
     return output.line(f"Prediction: {answer['label']} (score {answer['score']:.4f})")
 
@@ -130,6 +131,9 @@ def train(
     vectors: Annotated[
         Path | None, Option(help="For textcnn: a word2vec or GloVe text file.")
     ] = None,
+    flip: Annotated[
+        bool | None, Option(help="Mirror half of the pictures, or none. By default they decide.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in it.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -139,6 +143,7 @@ def train(
     with library(f"Stopped. To go on from the last finished epoch in {run}, run {again}."):
         import cnnkit
         from cnnkit.training import distribution
+        from cnnkit.workflows import results
 
         cnnkit.train(
             model,
@@ -153,15 +158,15 @@ def train(
             validation_fraction=validation_fraction,
             encoding=encoding,
             vectors=vectors,
+            flip=flip,
         )
         if not distribution.is_chief(distribution.strategy()):
             return None
         metrics = json.loads((run.expanduser() / "metrics.json").read_bytes())
     if as_json:
         return output.as_json({**metrics, "run": str(run)})
-    for split in ("validation", "test"):
-        if (accuracy := metrics[f"{split}_accuracy"]) is not None:
-            output.line(f"{split.capitalize()} accuracy: {output.percent(accuracy)}")
+    for accuracy in results.accuracies(metrics):
+        output.line(f"Accuracy: {accuracy}")
     return output.line(f"The model and its report.html are in {run}")
 
 
@@ -169,25 +174,29 @@ def train(
 def evaluate(
     run: Trained,
     data: Source,
+    split: Annotated[str | None, Option(help="test, validation, train or all.")] = None,
     ten_crop: TenCrop = False,
     encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """Measure a model on DATA's test split, or on all of it if it has none."""
+    """Measure a model on the examples in DATA that it was not trained on."""
     with library():
         import cnnkit
 
-        summary = cnnkit.evaluate(run, data, ten_crop, encoding).summary()
+        summary = cnnkit.evaluate(run, data, ten_crop, encoding, split).summary()
     if as_json:
         return output.as_json(summary)
     if rows := summary.pop("per_class", None):
         headings = map(output.heading, next(iter(rows.values())))
         output.table(
-            ("Class", *headings), ((n, *map(output.figure, r.values())) for n, r in rows.items())
+            ("Class", *headings), [(n, *map(output.figure, r.values())) for n, r in rows.items()]
         )
-    return output.line(
-        "; ".join(f"{output.heading(k)}: {output.figure(v)}" for k, v in summary.items())
-    )
+    if "accuracy" in summary:
+        figures = (summary.pop(key) for key in ("accuracy", "split", "examples", "interval"))
+        output.line(f"Accuracy: {cnnkit.training.accuracy_in_words(*figures)}")
+    for key, value in summary.items():
+        output.line(f"{output.heading(key)}: {output.figure(value)}")
+    return None
 
 
 def _print_version(version: Path, verb: str, as_json: bool) -> None:
@@ -243,18 +252,12 @@ def serve(
                 server.wait()
 
 
-def _as_input(argument: str) -> str | Path:
-    """To a model of sentences, only an existing .txt file is not itself a sentence."""
-    is_file = argument.lower().endswith(".txt") and os.path.isfile(argument)  # noqa: PTH113
-    return Path(argument) if is_file else argument
-
-
 @app.command()
 def predict(
     target: Target,
     inputs: Annotated[
         list[str],
-        Argument(metavar="INPUT...", help="Files or folders; or sentences, or .txt files of them."),
+        Argument(metavar="INPUT...", help="Files or folders; or sentences."),
     ],
     ten_crop: TenCrop = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Add them to the JSON.")] = False,
@@ -262,20 +265,17 @@ def predict(
     encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """Classify pictures, sounds or sentences. Masks and features are printed as JSON."""
-    with library():
-        import cnnkit
+    """Classify pictures, sounds or sentences. Masks and features are printed as JSON.
 
-        answers = cnnkit.predict(target, map(_as_input, inputs), ten_crop, timeout, encoding)
-    if answers and answers[0].label is None:
-        return output.as_json(
-            [{"input": answer.input, **answer.outputs} for answer in answers], None
-        )
-    if not (as_json or probabilities):
-        rows = ((answer.input, answer.label, f"{answer.score:.4f}") for answer in answers)
-        return output.table(("Input", "Label", "Score"), rows)
-    keys = ("input", "label", "score", *(["probabilities"] if probabilities else []))
-    return output.as_json([{key: getattr(answer, key) for key in keys} for answer in answers])
+    An input that cannot be answered is named on standard error, and the exit status is then 1.
+    """
+    with library():
+        from cnnkit.workflows.predict import predictions
+
+        given, bar = [*map(answers.as_input, inputs)], not sys.stdout.isatty()
+        found = predictions(target, given, ten_crop, timeout, encoding, bar)
+        if not answers.show(found, as_json, probabilities):
+            raise typer.Exit(1)
 
 
 @app.command()

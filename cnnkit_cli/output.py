@@ -1,43 +1,65 @@
 """Results on standard output, for people or as JSON."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
+from rich.cells import cell_len
 
-# File and class names pass through here, so nothing is read as markup.
-_console = Console(markup=False, emoji=False, highlight=False)
-
-
-def _printable(value: object) -> str:
-    """Show control characters and undecodable bytes, which a terminal might act on, as escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+# Columns are as wide as these first rows need, so that the rest can be printed as they come.
+_SIZING_ROWS = 200
+_WIDEST_COLUMN = 80
 
 
-def as_json(value: Any, indent: int | None = 2) -> None:
-    print(json.dumps(value, indent=indent), flush=True)
+def as_json(value: Any) -> None:
+    print(json.dumps(value, indent=2), flush=True)
+
+
+def as_json_rows(rows: Iterable[Any]) -> None:
+    """Print a list, each item on a line as it comes. It is closed even if an error ends it."""
+    before = "["
+    try:
+        for row in rows:
+            print(f"{before}\n  {json.dumps(row)}", end="")
+            before = ","
+    finally:
+        if before == ",":
+            print("\n]", flush=True)
+    if before == "[":
+        print("[]")
 
 
 def line(text: str) -> None:
-    _console.print(_printable(text), soft_wrap=True)
+    from cnnkit.progress import printable
+
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    grid = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
-    for row in rows:
-        grid.add_row(*map(_printable, row))
-    # In a pipe, each row stays on one line.
-    wide = Console(markup=False, emoji=False, highlight=False, width=10_000)
-    (_console if _console.is_terminal else wide).print(grid)
+    from cnnkit.progress import printable
+
+    cells = ([*map(printable, row)] for row in rows)
+    if not (first := list(islice(cells, None if isinstance(rows, list) else _SIZING_ROWS))):
+        return
+    widths = [
+        max(width for width in map(cell_len, column) if width <= _WIDEST_COLUMN)
+        for column in zip(headings, *first, strict=True)
+    ]
+    for row in chain([headings], first, cells):
+        pairs = zip(row, widths, strict=True)
+        line("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in pairs).rstrip())
 
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.2%}"
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | str | None) -> str:
+    if isinstance(value, str):
+        return value
     return f"{value:,}" if isinstance(value, int) else percent(value)
 
 

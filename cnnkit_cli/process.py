@@ -37,7 +37,7 @@ def _import_quietly() -> None:
 
 
 def _leave(message: str, status: int) -> NoReturn:
-    print(" ".join(message.splitlines()), file=sys.stderr)
+    print(message, file=sys.stderr)
     raise SystemExit(status)
 
 
@@ -49,14 +49,20 @@ def library(when_interrupted: str = "Stopped.") -> Iterator[None]:
     try:
         _import_quietly()
         from cnnkit import CnnkitError
+        from cnnkit.progress import printable
 
+        when_interrupted = printable(when_interrupted)
         try:
             yield
         except CnnkitError as error:
-            _leave(f"Error: {error}", 1)
+            _leave(printable(f"Error: {error}"), 1)
+        except BrokenPipeError:  # The reader, such as `head`, has had enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
         except OSError as error:
             named = error.filename and error.strerror
-            _leave(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}", 1)
+            cause = f"{error.filename}: {error.strerror}." if named else error
+            _leave(printable(f"Error: {cause}"), 1)
         except MemoryError:
             _leave("Error: out of memory. Try a smaller --batch-size.", 1)
     except Interrupted as stop:

@@ -1,4 +1,8 @@
-"""Make a run of `apps.reproduce.main lenet5-best` the shipped digit model: give its folder."""
+"""Make a run of `apps.reproduce.main lenet5-best` the shipped digit model.
+
+Give its folder, and then that of `cnnkit train lenet5 mnist/ --recipe best`. The first run trains
+on every digit, so the temperature comes from the second, which holds some out.
+"""
 
 import shutil
 import sys
@@ -8,10 +12,12 @@ from pathlib import Path
 
 import cnnkit
 from cnnkit.models.lenet5 import MNIST_WEIGHTS
+from cnnkit.training.calibration import set_temperature
 
 EXPORT = Path(__file__).parents[1] / "saved_models" / "lenet5" / "1"
 
-model = cnnkit.models.load(sys.argv[1])
+model, calibrated = map(cnnkit.models.load, sys.argv[1:])
+set_temperature(model, calibrated.spec.classes.temperature)
 model.spec = replace(model.spec, input=replace(model.spec.input, framing="digit"))
 model.save(MNIST_WEIGHTS)
 with tempfile.TemporaryDirectory() as folder:

@@ -2,8 +2,10 @@
 
 import argparse
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cnnkit
 from apps import running
@@ -88,7 +90,17 @@ def pair_scores(model: cnnkit.Model, known: Split, new: Split) -> np.ndarray:
     return np.array([*(likeness(rows, pairs) for rows in features), same])
 
 
+def read_settings(folder: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        settings = json.loads((folder / SETTINGS_FILE).read_bytes())
+        if isinstance(settings, dict) and settings.keys() == {"export", "threshold"}:
+            return settings
+    raise cnnkit.CnnkitError(f"{folder / SETTINGS_FILE} is not ours. Choose another `--out`.")
+
+
 def train(given: argparse.Namespace) -> None:
+    if (given.out / SETTINGS_FILE).exists():
+        read_settings(given.out)  # Only our own is replaced.
     data = cnnkit.data.load(given.photos, validation_fraction=0)
     if len(data.class_names) < 8:
         raise cnnkit.CnnkitError(
@@ -101,12 +113,14 @@ def train(given: argparse.Namespace) -> None:
         )
 
     known, test = by_people(data.train, 4)[0]
-    model = feature_model(running.train(given, given.network, only(known)), known)
+    model = feature_model(running.train(given, given.network, only(known), flip=True), known)
     version = running.export(given, model)
     # A threshold from a few people is mostly luck, so each third of them is held out in turn.
     folds = []
     for rest, held in by_people(known, 3):
-        helper = cnnkit.train(given.network, only(rest), epochs=given.epochs, verbose=False)
+        helper = cnnkit.train(
+            given.network, only(rest), epochs=given.epochs, verbose=False, flip=True
+        )
         folds.append(pair_scores(feature_model(helper, rest), rest, held))
     *validation, truth = np.hstack(folds)
     thresholds = [best_threshold(scores, truth) for scores in validation]
@@ -133,10 +147,10 @@ def train(given: argparse.Namespace) -> None:
 
 
 def compare(given: argparse.Namespace) -> None:
-    settings = json.loads((given.out / SETTINGS_FILE).read_bytes())
+    settings = read_settings(given.out)
     answers = cnnkit.predict(given.out / settings["export"], given.photos)
-    if len(answers) != 2:
-        raise cnnkit.CnnkitError("Give two photos, not folders.")
+    if len(answers) != 2 or any(answer.error for answer in answers):
+        raise cnnkit.CnnkitError("Give two photos that can be read, and not folders.")
     (score,) = likeness(
         np.array([answer.outputs["features"] for answer in answers]), np.array([[0, 1]])
     )

@@ -79,7 +79,6 @@ def job(given: argparse.Namespace) -> None:
     new = np.setdiff1d(np.arange(len(names)), files)
     best = (new[np.argsort(-heard[new] @ taste)[: plays.TOP]] for taste in tastes)
     chosen = {who: [names[i] for i in places] for who, places in zip(listeners, best, strict=True)}
-    (given.out / "recommendations.json").write_text(json.dumps(chosen, indent=1))
-    print(
-        f"Wrote {given.out / 'recommendations.json'}, from {len(new)} tracks that nobody has played"
-    )
+    print(f"Recommending from {len(new)} tracks that nobody has played")
+    with running.writing(given.out / "recommendations.json") as path:
+        path.write_text(json.dumps(chosen, indent=1))

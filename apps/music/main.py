@@ -35,7 +35,9 @@ def classify(given: argparse.Namespace) -> None:
         "musicnet": cnnkit.evaluate(model, test).accuracy,
         "linear, on band statistics": linear.score(*band_statistics(test, model)),
     }
-    running.compare(scores, f"{test.name} accuracy", given.out / "accuracy.png")
+    running.compare(
+        scores, f"{test.name} accuracy", given.out / "accuracy.png", (test.name, len(test))
+    )
 
 
 def factorise(given: argparse.Namespace) -> None:

@@ -58,10 +58,10 @@ def reproduce(given: argparse.Namespace) -> None:
         cnnkit.train(row.network, loaded, row.recipe, seed=seed, out=run)
         metrics = json.loads((run / "metrics.json").read_bytes())
         errors.append(1 - metrics["test_accuracy"])
-        print(
-            f"{name}, seed {seed}: {errors[-1]:.2%} error in {metrics['train_seconds']:.0f} s",
-            flush=True,
+        accuracy = cnnkit.training.accuracy_in_words(
+            1 - errors[-1], "test", metrics["test_examples"]
         )
+        print(f"{name}, seed {seed}: {accuracy} in {metrics['train_seconds']:.0f} s", flush=True)
     print(f"{name}: {mean(errors):.2%} mean error (paper: {row.paper})")
 
 

@@ -20,21 +20,27 @@ def commonest_at_each_place(model: cnnkit.Model, train: Split, test: Split) -> M
 
     guesses, truths = tally(train).argmax(-1), tally(test)
     counts = np.array([truths[guesses == guess].sum(0) for guess in classes]).T
-    return MaskEvaluation(train.class_names, counts, len(test))
+    masks = (mask for _, batch in cnnkit.data.pipeline(test, model, 8) for mask in batch.numpy())
+    by_picture = np.array([((m == guesses).sum(), np.isin(m, classes).sum()) for m in masks])
+    return MaskEvaluation(train.class_names, counts, len(test), test.name, by_picture)
 
 
 def job(given: argparse.Namespace) -> None:
     data = cnnkit.data.load(given.data)
-    model, test = running.train(given, "scenenet", data), running.held_out(data)
+    model, test = (
+        running.train(given, "scenenet", data, flip=given.flip or None),
+        running.held_out(data),
+    )
     running.export(given, model)
     results = {
         "scenenet": cnnkit.evaluate(model, test),
         "the commonest class at each place": commonest_at_each_place(model, data.train, test),
     }
     for name, result in results.items():
+        figures = result.accuracy, test.name, result.examples, result.interval
         print(
-            f"{name}: {result.accuracy:.2%} {test.name} pixel accuracy,",
-            f"{result.mean_iou:.2%} mean IoU",
+            f"{name}: {cnnkit.training.accuracy_in_words(*figures)} of the pixels,",
+            f"and {result.mean_iou:.2%} mean IoU",
         )
     running.save(cnnkit.plots.overlays(model, test), given.out / "overlays.png")
 
@@ -42,6 +48,7 @@ def job(given: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="a folder of images/ and masks/, with or without splits")
+    parser.add_argument("--flip", action="store_true", help="if mirroring changes no pixel's class")
     running.add_training(parser, "scenes")
     running.run(parser, arguments, job)
 

@@ -16,7 +16,7 @@ import keras
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import make_pipeline
 
 
@@ -50,9 +50,9 @@ def folds(data: Data, count: int) -> Iterator[tuple[Data, Split]]:
     whole = data.train
     if not 2 <= count <= np.bincount(whole.labels).min():
         raise cnnkit.CnnkitError("`--folds` must be from 2 to the size of the smallest class.")
-    for train, test in StratifiedKFold(count, shuffle=True, random_state=0).split(
-        whole.rows, whole.labels
-    ):
+    # Copies of a sentence stay in one fold.
+    folder = StratifiedGroupKFold(count, shuffle=True, random_state=0)
+    for train, test in folder.split(whole.rows, whole.labels, whole.identities()):
         yield replace(data, train=whole.subset(train), validation=None), whole.subset(test, "test")
 
 
@@ -82,9 +82,10 @@ def job(given: argparse.Namespace) -> None:
         if given.lstm:
             timed("LSTM", lstm, part.train, test, model)
     means = {name: np.mean(rows, 0) for name, rows in results.items()}
-    running.compare(
-        {name: row[0] for name, row in means.items()}, "accuracy", given.out / "accuracy.png"
-    )
+    measured = data.train if given.folds else running.held_out(data)
+    counted = "cross-validation" if given.folds else measured.name, len(measured)
+    scores = {name: row[0] for name, row in means.items()}
+    running.compare(scores, "accuracy", given.out / "accuracy.png", counted)
     if given.folds:
         print("Seconds for each fold:", ", ".join(f"{n} {row[1]:.1f}" for n, row in means.items()))
 

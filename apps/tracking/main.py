@@ -78,24 +78,15 @@ def job(given: argparse.Namespace) -> None:
         "tracknet": cnnkit.track(model, frames, given.box),
         "template matching": template_matching(frames, given.box),
     }
-    given.out.mkdir(parents=True, exist_ok=True)
-    np.savetxt(
-        given.out / "boxes.csv",
-        tracks["tracknet"],
-        "%.1f",
-        ",",
-        header="x,y,width,height",
-        comments="",
-    )
+    with running.writing(given.out / "boxes.csv") as path:
+        np.savetxt(path, tracks["tracknet"], "%.1f", ",", header="x,y,width,height", comments="")
     if truth is not None:
         scores = {name: share_near(boxes, truth) for name, boxes in tracks.items()}
         running.compare(scores, f"of frames within {TOLERANCE} pixels", given.out / "precision.png")
         tracks["truth"] = truth
     pictures = drawn(frames, tracks)
-    next(pictures).save(
-        given.out / "track.gif", save_all=True, append_images=pictures, duration=40, loop=0
-    )
-    print(f"Wrote boxes.csv and track.gif in {given.out}")
+    with running.writing(given.out / "track.gif") as path:
+        next(pictures).save(path, save_all=True, append_images=pictures, duration=40, loop=0)
 
 
 def main(arguments: list[str] | None = None) -> None:

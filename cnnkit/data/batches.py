@@ -103,4 +103,6 @@ def pipeline(
         raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
     require_at_least("batch_size", batch_size, 1)
     feed = fetching.feed(split, spec_of(model), augment)
-    return epochs_of(feed, batch_size, split.name == "train", seed)
+    dataset = epochs_of(feed, batch_size, split.name == "train", seed)
+    dataset.identities = split.identities  # So that `fit` can record what the model has seen.
+    return dataset

@@ -14,22 +14,31 @@ import soundfile
 
 from cnnkit import progress
 from cnnkit.data import store
-from cnnkit.data.examples import DIGEST_TYPE, Examples
+from cnnkit.data.examples import DIGEST_TYPE, Examples, median_proportions, spread_rows
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs.kinds import FileInput, file_reader, kind_of_file, to_input
+from cnnkit.inputs import identity
+from cnnkit.inputs.convert import upright_size
+from cnnkit.inputs.kinds import (
+    FileInput,
+    example_reader,
+    file_reader,
+    identity_reader,
+    kind_of_file,
+    portable_bytes,
+    to_input,
+)
 from cnnkit.models.model import spec_of
-from cnnkit.spec import AudioInput, ImageInput, Input
+from cnnkit.spec import Input
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 _THREADS = min(os.cpu_count() or 1, 16)
-# Decoding to a thumbnail is the cheapest way to learn whether the whole of a file is sound.
-_PROBES: dict[str, Input] = {"image": ImageInput((8, 8, 1), (8, 8)), "audio": AudioInput(64, 8000)}
 
 
-def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> Iterator[B]:
-    """Map in threads and in order, with a bound on the results that wait in memory."""
+def in_parallel(work: Callable[[A], B], items: Sequence[A], large: bool = False) -> Iterator[B]:
+    """Map in threads and in order. Few results wait in memory, and fewer if they are `large`."""
+    ahead = 2 * _THREADS if large else 64
     with ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, len(items), ahead):
             yield from pool.map(work, items[start : start + ahead])
@@ -37,12 +46,21 @@ def in_parallel(work: Callable[[A], B], items: Sequence[A], ahead: int = 64) -> 
 
 def named_errors(read: Callable[[Path], B], path: Path) -> B:
     """Call a reader whose errors give a bare reason, and add the file's name to them."""
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
         raise MissingPathError(f"{path} does not exist. Give the path of a file.")
     try:
         return read(path)
     except CnnkitError as error:
         raise CnnkitError(f"{path} cannot be read: {error}.") from error
+
+
+def or_error(read: Callable[[Path], B], path: Path) -> B | CnnkitError:
+    """Do as `named_errors` does, but return the error, so that other files can go on."""
+    try:
+        return named_errors(read, path)
+    except CnnkitError as error:
+        # A bare copy, since a traceback would keep the file's bytes alive.
+        return type(error)(str(error))
 
 
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
@@ -76,6 +94,10 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
+def file_size(path: Path) -> int:
+    return _stamp(path)[0]
+
+
 class ExampleFiles(Examples):
     """Files by their names relative to `root`. `part` tells apart several lists with one root."""
 
@@ -85,6 +107,7 @@ class ExampleFiles(Examples):
         self._names = names
         self.kind = Counter(map(kind_of_file, names)).most_common(1)[0][0]
         self._stamps = np.zeros((len(names), 2), "int64")
+        self._findings: store.Findings | None = None
 
     def name(self, row: int) -> str:
         return self._names[row]
@@ -111,7 +134,16 @@ class ExampleFiles(Examples):
         if self.kind != "image":
             return super().originals(rows)
         paths = [self._root / self._names[row] for row in rows]
-        return in_parallel(read_image, paths, ahead=2 * _THREADS)
+        return in_parallel(read_image, paths, large=True)
+
+    def contents(self, rows: np.ndarray) -> Iterator[bytes]:
+        """Yield these files in a format that an export reads."""
+        return (named_errors(portable_bytes, self._root / self._names[row]) for row in rows)
+
+    def proportions(self) -> float:
+        paths = (self._root / self._names[row] for row in spread_rows(len(self._names), 200))
+        sizes = (upright_size(path) for path in paths if path.is_file())
+        return median_proportions([size for size in sizes if size and min(size)])
 
     def rates_and_seconds(self, rows: np.ndarray) -> list[tuple[int, float]]:
         def measure(row: int) -> tuple[int, float]:
@@ -121,19 +153,37 @@ class ExampleFiles(Examples):
 
         return list(map(measure, rows))
 
-    def unreadable(self, taken: Input | None) -> dict[int, str]:
-        return self.prepared(taken or _PROBES[self.kind]).failures
+    @cached_property
+    def identities(self) -> np.ndarray:
+        return np.array(self._checked(None).identities, "int64")
 
-    def _reader(self, taken: FileInput) -> Callable[[Path], np.ndarray]:
-        return file_reader(taken)
+    def unreadable(self, taken: Input | None) -> dict[int, str]:
+        return self._checked(taken).failures
+
+    def _checked(self, taken: Input | None) -> store.Findings:
+        """Decode every file once. If `taken` will be needed, that decoding prepares it too."""
+        if self._findings is None and taken is not None:
+            self._findings = self.prepared(taken).findings
+        elif self._findings is None:
+            identify = identity_reader(self.kind)
+            decoded = self._decoded(lambda path: (np.zeros(0), identify(path)))
+            self._findings = store.fill(decoded, len(self.digests), lambda *_: None)
+        return self._findings
+
+    def _reader(self, taken: FileInput) -> Callable[[Path], tuple[np.ndarray, int]]:
+        return example_reader(taken)
 
     def _prepare(self, taken: FileInput) -> Iterable[store.Prepared]:
-        read = self._reader(taken)
+        return self._decoded(self._reader(taken))
 
+    def _decoded(self, read: Callable[[Path], tuple[np.ndarray, int]]) -> Iterable[store.Prepared]:
         def prepare(row: int) -> store.Prepared:
             path = self._root / self._names[row]
             try:
-                prepared: store.Prepared = read(path)[None]
+                canvas, found = read(path)
+                if found == identity.UNKNOWN:
+                    found = self._identify(row)
+                prepared: store.Prepared = canvas[None], found
             except CnnkitError as error:
                 prepared = str(error)
             # The cache is named after the digests, so it must hold what was hashed.
@@ -142,3 +192,8 @@ class ExampleFiles(Examples):
             return prepared
 
         return in_parallel(prepare, range(len(self._names)))
+
+    def _identify(self, row: int) -> int:
+        if self._findings is not None:
+            return self._findings.identities[row]
+        return identity_reader(self.kind)(self._root / self._names[row])

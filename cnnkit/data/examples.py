@@ -1,7 +1,7 @@
 """A collection of pictures, sounds or sentences."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +13,16 @@ from cnnkit.inputs.kinds import NOUNS
 from cnnkit.spec import Input
 
 DIGEST_TYPE = "S16"
+
+
+def spread_rows(count: int, most: int) -> np.ndarray:
+    """Return up to `most` rows, evenly spaced."""
+    return np.arange(0, count, -(-count // most))
+
+
+def median_proportions(sizes: Sequence[Sequence[int]]) -> float:
+    """Take heights and widths. A median of logarithms treats upright and level pictures alike."""
+    return float(np.exp(np.median([np.log(width / height) for height, width in sizes] or 0)))
 
 
 def digest(data: Any) -> bytes:
@@ -36,6 +46,15 @@ class Examples:
     @cached_property
     def digests(self) -> np.ndarray:
         """A hash of each example's bytes."""
+        raise NotImplementedError
+
+    @cached_property
+    def identities(self) -> np.ndarray:
+        """For each example, a number that follows from its pixels, samples or words alone."""
+        raise NotImplementedError
+
+    def proportions(self) -> float:
+        """Return the pictures' median width over height."""
         raise NotImplementedError
 
     def name(self, row: int) -> str:

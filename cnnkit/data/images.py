@@ -11,6 +11,7 @@ import tensorflow as tf
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import identity
 from cnnkit.inputs.image import to_canvas
 from cnnkit.spec import ImageInput
 
@@ -45,6 +46,14 @@ class ArrayImages(Examples):
     def digests(self) -> np.ndarray:
         return np.array([digest(picture) for picture in self._pixels], DIGEST_TYPE)
 
+    @cached_property
+    def identities(self) -> np.ndarray:
+        batches = map(tf.constant, self._in_batches(np.arange(len(self))))
+        return np.concatenate([identity.of_pictures(batch) for batch in batches])
+
+    def proportions(self) -> float:
+        return self._pixels.shape[2] / self._pixels.shape[1]
+
     def _in_batches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         step = max(1, (1 << 24) // self._pixels[0].size)
         return (self._pixels[rows[i : i + step]] for i in range(0, len(rows), step))
@@ -53,10 +62,12 @@ class ArrayImages(Examples):
 
     def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
         for batch in self._in_batches(np.arange(len(self))):
-            yield to_canvas(tf.constant(batch), image).numpy()
+            yield to_canvas(tf.constant(batch), image).numpy(), identity.UNKNOWN
 
     def _build_store(self, image: ImageInput) -> store.Store:
         if 2 * self._pixels[0].size < math.prod(image.canvas):
             # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
-            return store.MemoryStore(self._pixels, {}, partial(to_canvas, image=image))
+            return store.MemoryStore(
+                self._pixels, store.Findings(), partial(to_canvas, image=image)
+            )
         return super()._build_store(image)

@@ -1,23 +1,24 @@
 """From what a layout found to checked splits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from natsort import natsorted, ns
 
-from cnnkit.data import layouts
+from cnnkit.data import holding_out, layouts
+from cnnkit.data.examples import Examples
 from cnnkit.data.layouts.found import Found
-from cnnkit.data.split import Data, Skipped, Split
+from cnnkit.data.split import Data, Origin, Skipped, Split, places_among
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs.kinds import NOUNS
-from cnnkit.spec import Input
+from cnnkit.spec import Classes, Input, Spec
 
-VALIDATION_FRACTION = 0.1
-MOST_VALIDATION = 5000
 _ORDER = ("all", "train", "validation", "test")
+# A model's input, or a way to choose it for the examples that were found.
+Wanted = Input | Callable[[Examples], Input | None] | None
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ class Inventory:
         }
 
     def duplicates(self) -> list[list[str]]:
-        digests = [split.examples.digests[split.rows] for split in self.splits.values()]
-        values, times = np.unique(np.concatenate(digests), return_counts=True)
+        identities = [split.identities() for split in self.splits.values()]
+        values, times = np.unique(np.concatenate(identities), return_counts=True)
         groups = defaultdict(list)
-        for split, own in zip(self.splits.values(), digests, strict=True):
+        for split, own in zip(self.splits.values(), identities, strict=True):
             for place in np.flatnonzero(np.isin(own, values[times > 1])):
                 groups[own[place]].append(split.examples.name(split.rows[place]))
         return list(groups.values())
@@ -65,10 +66,11 @@ def _renamed(found: Found, names: Sequence[str]) -> Found:
     return replace(found, parts=parts, class_names=list(by_number.values()))
 
 
-def _check(found: Found, source: Any, taken: Input | None) -> Inventory:
+def _check(found: Found, source: Any, wanted: Wanted) -> Inventory:
     """Leave out what cannot be used, and number the classes."""
     parts = {name: found.parts[name] for name in _ORDER if name in found.parts}
-    noun = NOUNS[next(iter(parts.values())).examples.kind]
+    first = next(iter(parts.values())).examples
+    noun, taken = NOUNS[first.kind], wanted(first) if callable(wanted) else wanted
     failures = {name: part.examples.unreadable(taken) for name, part in parts.items()}
     # The training pictures define the classes, so that no other tree can shift their numbers.
     defining = [name for name in parts if name in ("all", "train")] or list(parts)
@@ -79,14 +81,9 @@ def _check(found: Found, source: Any, taken: Input | None) -> Inventory:
         if row not in failures[name]
     }
     class_names = list(found.class_names or natsorted(sorted(seen), alg=ns.IGNORECASE))
-    places = {name.casefold(): place for place, name in enumerate(class_names) if len(name) > 1}
-    places |= {name: place for place, name in enumerate(class_names)}
     splits, skipped = {}, list(found.skipped)
     for name, part in parts.items():
-        numbers = {
-            label: places.get(label, places.get(label.casefold() if len(label) > 1 else label, -1))
-            for label in set(part.labels)
-        }
+        numbers = places_among(class_names, set(part.labels))
         labels = np.array([numbers[label] for label in part.labels], "int32")
         labels[list(failures[name])] = -1
         for row in np.flatnonzero(labels < 0).tolist():
@@ -95,8 +92,8 @@ def _check(found: Found, source: Any, taken: Input | None) -> Inventory:
         if (rows := np.flatnonzero(labels >= 0)).size:
             splits[name] = Split(name, part.examples, rows, labels[rows], class_names, part.masks)
     if not splits:
-        first = skipped[-1]
-        raise CnnkitError(f"{source} has no usable {noun}. {first.path}: {first.reason}.")
+        last = skipped[-1]
+        raise CnnkitError(f"{source} has no usable {noun}. {last.path}: {last.reason}.")
     return Inventory(splits, class_names, skipped)
 
 
@@ -114,29 +111,12 @@ def inventory(source: Any, encoding: str = "utf-8") -> Inventory:
     return _check(layouts.find(source, encoding=encoding), source, None)
 
 
-def cut_validation(whole: Split, fraction: float, seed: int) -> tuple[Split, Split | None]:
-    """Hold out a share of each class. Copies of one picture stay together."""
-    _, first, group_of = np.unique(
-        whole.examples.digests[whole.rows], return_index=True, return_inverse=True
-    )
-    # Groups are in the order of their hashes, so renaming files does not move the split.
-    shuffled = np.random.default_rng(seed).permutation(len(first))
-    labels = whole.labels[first][shuffled]
-    order = np.argsort(labels, kind="stable")
-    held = np.zeros(len(first), bool)
-    for groups in np.split(shuffled[order], np.flatnonzero(np.diff(labels[order])) + 1):
-        held[groups[: min(max(1, round(fraction * len(groups))), len(groups) - 1)]] = fraction > 0
-    chosen = held[group_of]
-    validation = whole.subset(chosen, "validation") if chosen.any() else None
-    return whole.subset(~chosen, "train"), validation
-
-
 def load(
     source: Any,
     validation_fraction: float | None = None,
     seed: int = 0,
     class_names: Sequence[str] | None = None,
-    prepare_for: Input | None = None,
+    prepare_for: Wanted = None,
     encoding: str = "utf-8",
     kind: str | None = None,
     labelled: bool = True,
@@ -166,21 +146,17 @@ def load(
         )
     found = _find(source, kind, encoding, labelled)
     found = found if class_names is None else _renamed(found, class_names)
-    called = "The data" if isinstance(source, tuple | list | dict) else source
+    called = _called(source)
     checked = _check(found, called, prepare_for)
-    whole = checked.splits.get("train") or checked.splits.get("all")
-    if whole is None:
+    if not checked.splits.keys() & {"train", "all"}:
         raise CnnkitError(f"{called} has no training examples, only {', '.join(checked.splits)}.")
     if labelled and len(checked.class_names) < 2:
         raise CnnkitError(
             f"{called} has the one class {checked.class_names[0]!r}, and a classifier needs two. "
             "Give the folder that has a subfolder for each class."
         )
-    train, validation = replace(whole, name="train"), checked.splits.get("validation")
-    if validation is None:
-        if validation_fraction is None:
-            validation_fraction = min(VALIDATION_FRACTION, MOST_VALIDATION / len(whole))
-        train, validation = cut_validation(whole, validation_fraction, seed)
+    origin = Origin(checked.splits, validation_fraction, seed)
+    train, validation, left_out = holding_out.apart(origin)
     return Data(
         train,
         validation,
@@ -189,12 +165,24 @@ def load(
         checked.counts(),
         checked.skipped,
         checked.duplicates(),
+        left_out,
+        origin,
     )
 
 
-def load_for_testing(source: Any, taken: Input, encoding: str, labelled: bool) -> Inventory:
-    """Return a source's test split, or all of it if it has none, and decode nothing else."""
-    found = _find(source, taken.kind, encoding, labelled)
-    if "test" in found.parts:
-        found = replace(found, parts={"test": found.parts["test"]})
-    return _check(found, source, getattr(taken, "photos", taken))
+def load_for_model(source: Any, spec: Spec, encoding: str, test_is_enough: bool) -> Inventory:
+    """Return a source's own splits. If its test split is enough, decode nothing else."""
+    classes = spec.output if isinstance(spec.output, Classes) else None
+    found = _find(source, spec.input.kind, encoding, classes is not None)
+    if test_is_enough and (test := found.parts.get("test")):
+        # Only the training split can say whether a class that the model lacks is a stray.
+        known = places_among(classes.names, set(test.labels)) if classes else {}
+        if -1 not in known.values() or test.masks:
+            found = replace(found, parts={"test": test})
+    # A sound is judged whole, and not from prepared stretches.
+    taken = None if spec.input.kind == "audio" else getattr(spec.input, "photos", spec.input)
+    return _check(found, _called(source), taken)
+
+
+def _called(source: Any) -> Any:
+    return "The data" if isinstance(source, tuple | list | dict) else source

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from cnnkit.data.example_files import ExampleFiles
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import identity
 from cnnkit.inputs.decode import DAMAGED
-from cnnkit.spec import UNLABELLED, ImageInput
+from cnnkit.spec import UNLABELLED
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -43,9 +45,13 @@ class MaskFiles(ExampleFiles):
         super().__init__(root, names, f"{part}:masks:{classes.tobytes().hex()}")
         self._classes, self.shown = classes, shown
 
-    def _reader(self, taken: ImageInput) -> Callable[[Path], np.ndarray]:  # type: ignore[override]
-        def read(path: Path) -> np.ndarray:
+    def _reader(self, taken: Any) -> Callable[[Path], tuple[np.ndarray, int]]:
+        def read(path: Path) -> tuple[np.ndarray, int]:
             mask = Image.fromarray(self._classes[read_mask(path)])
-            return np.asarray(mask.resize(taken.resize[::-1], Image.Resampling.NEAREST))[..., None]
+            mask = mask.resize(taken.resize[::-1], Image.Resampling.NEAREST)
+            return np.asarray(mask)[..., None], identity.UNKNOWN
 
         return read
+
+    def _identify(self, row: int) -> int:
+        return identity.UNKNOWN  # A scene is known by its picture.

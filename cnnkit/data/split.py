@@ -2,13 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from cnnkit import progress
 from cnnkit.data.examples import Examples
 from cnnkit.data.mask_files import MaskFiles
 from cnnkit.data.store import Store
@@ -16,9 +17,18 @@ from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs.kinds import NOUNS
 from cnnkit.spec import Classes, ImageInput, Input, Output, TextInput
 
+_MOST_SKIPS_SHOWN = 20
+
 
 def _some(names: list[str] | tuple[str, ...]) -> str:
     return ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
+
+
+def places_among(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
+    """Find each wanted class, or give it -1. Case counts only for single letters, and for ties."""
+    folded = {name.casefold(): place for place, name in enumerate(names) if len(name) > 1}
+    exact = {name: place for place, name in enumerate(names)}
+    return {name: exact.get(name, folded.get(name.casefold(), -1)) for name in wanted}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +66,16 @@ class Split:
         """Return each example's path relative to the data, or its place in its array."""
         return [self.examples.name(row) for row in self.rows]
 
+    def identities(self) -> np.ndarray:
+        """Return a number for each example, equal for the same pixels, samples or words."""
+        return self.examples.identities[self.rows]
+
+    def among(self, identities: np.ndarray | None) -> np.ndarray:
+        """Say for each example whether it is one of these."""
+        if identities is None:
+            return np.zeros(len(self), bool)
+        return np.isin(self.identities(), identities)
+
     def subset(self, chosen: np.ndarray, name: str | None = None) -> "Split":
         """Return the examples that a mask, or a rising list of places, picks."""
         return replace(
@@ -65,6 +85,16 @@ class Split:
             labels=self.labels[chosen],
             vectors=None if self.vectors is None else self.vectors[chosen],
         )
+
+    def joined(self, other: "Split") -> "Split":
+        """Return this split with the examples of another, which was cut from the same whole."""
+        order = np.argsort(np.concatenate([self.rows, other.rows]))
+        merged = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])[order]
+            for name in ("rows", "labels", "vectors")
+            if getattr(self, name) is not None
+        }
+        return replace(self, **merged)  # type: ignore[arg-type]
 
     def of_classes(self, names: Sequence[str], name: str | None = None) -> "Split":
         """Return the examples of some classes, as a split that has only those."""
@@ -105,12 +135,12 @@ class Split:
 
     def numbering(self, classes: Classes, every_class: bool = False) -> np.ndarray:
         """Return a model's number for each class: by name, or by place if it has no names."""
-        places = {name: place for place, name in enumerate(classes.names)}
-        if not classes.named and not places.keys() >= set(self.class_names):
-            if len(self.class_names) > len(places):
+        places = places_among(classes.names, self.class_names)
+        if not classes.named and -1 in places.values():
+            if len(self.class_names) > len(classes.names):
                 raise CnnkitError(
-                    f"The data has {len(self.class_names)} classes and the model {len(places)}. "
-                    "Build it with `classes=data.class_names`."
+                    f"The data has {len(self.class_names)} classes and the model "
+                    f"{len(classes.names)}. Build it with `classes=data.class_names`."
                 )
             return np.arange(len(self.class_names), dtype="int32")
         needed = (
@@ -118,18 +148,21 @@ class Split:
             if every_class
             else [self.class_names[i] for i in np.unique(self.labels)]
         )
-        if unknown := [name for name in needed if name not in places]:
+        if unknown := [name for name in needed if places[name] < 0]:
             raise CnnkitError(
                 f"The model does not know the data's classes {_some(unknown)}. "
                 f"Its own are {_some(classes.names)}."
             )
-        return np.array([places.get(name, -1) for name in self.class_names], "int32")
+        return np.array([places[name] for name in self.class_names], "int32")
 
     def labels_for(self, output: Output) -> np.ndarray:
         if not isinstance(output, Classes):
             return self.labels
         if self.masks is not None:
-            raise CnnkitError(f"{self.examples.origin} has masks, which are for such as scenenet.")
+            raise CnnkitError(
+                f"{self.examples.origin} has masks. Use a network that labels pixels, such as "
+                "scenenet."
+            )
         return self.numbering(output)[self.labels]
 
 
@@ -137,6 +170,22 @@ class Split:
 class Skipped:
     path: str
     reason: str
+
+
+def note_skipped(skipped: Sequence[Skipped]) -> None:
+    for item in skipped[:_MOST_SKIPS_SHOWN]:
+        progress.note(f"Skipped {item.path}: {item.reason}")
+    if len(skipped) > _MOST_SKIPS_SHOWN:
+        progress.note(f"Skipped {len(skipped):,} in all; `cnnkit inspect` lists them.")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A source's own splits, and how `load` was asked to cut a validation split from them."""
+
+    splits: dict[str, Split]
+    fraction: float | None
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +198,9 @@ class Data:
         test: None if the source has none.
         counts: The usable pictures in each class, by the source's own splits ("all" if none).
         skipped: What was left out, and why.
-        duplicates: Groups of pictures whose bytes are the same.
+        duplicates: Groups of examples with the same pixels, samples or words.
+        left_out: Sound examples that a split does without, so that no figure is flattered: by
+            the reason, their names.
 
     >>> cnnkit.data.load("digits").counts["train"]["7"]
     1000
@@ -162,6 +213,13 @@ class Data:
     counts: dict[str, dict[str, int]] = field(repr=False)
     skipped: list[Skipped] = field(repr=False)
     duplicates: list[list[str]] = field(repr=False)
+    left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    origin: Origin | None = field(default=None, repr=False)
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        own = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: split for name, split in own.items() if split}
 
     def fingerprint(self) -> str:
         """Return a hash of the examples, labels and splits, wherever the files lie."""

@@ -8,8 +8,9 @@ import shutil
 import threading
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import platformdirs
@@ -18,14 +19,23 @@ from filelock import FileLock
 
 from cnnkit import files, progress
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import identity
 from cnnkit.inputs.kinds import FileInput
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _ALIGNMENT = 64
 
-# A batch of canvases, or the reason why the next single picture cannot be read.
-Prepared = np.ndarray | str
+# A batch of canvases with their identities, or the reason why the next example cannot be read.
+Prepared = tuple[np.ndarray, Any] | str
+
+
+@dataclass
+class Findings:
+    """What decoding showed, by row: why an example cannot be read, or else its identity."""
+
+    failures: dict[int, str] = field(default_factory=dict)
+    identities: list[int] = field(default_factory=list)
 
 
 def _row_bytes(taken: FileInput) -> int:
@@ -35,7 +45,7 @@ def _row_bytes(taken: FileInput) -> int:
 class Store(Protocol):
     """Canvases by row number."""
 
-    failures: dict[int, str]
+    findings: Findings
 
     def gather(self, rows: tf.Tensor) -> tf.Tensor: ...
 
@@ -52,13 +62,13 @@ class MemoryStore:
     def __init__(
         self,
         pixels: np.ndarray,
-        failures: dict[int, str],
+        findings: Findings,
         finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
     ) -> None:
         with tf.device("CPU"):
             self._pixels = _as_tensor(pixels)
         self._finish = finish
-        self.failures = failures
+        self.findings = findings
 
     def gather(self, rows: tf.Tensor) -> tf.Tensor:
         return self._finish(tf.gather(self._pixels, rows))
@@ -73,7 +83,8 @@ class FileStore:
         self._shape, self._dtype = taken.canvas, taken.canvas_dtype
         self._lock = threading.Lock()
         self._file.seek(count * _row_bytes(taken))
-        self.failures = {int(row): why for row, why in json.loads(self._file.read()).items()}
+        failures, identities = json.loads(self._file.read())
+        self.findings = Findings({int(row): why for row, why in failures.items()}, identities)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         canvases = np.empty((len(rows), *self._shape), self._dtype)
@@ -96,21 +107,23 @@ def memory_limit() -> int:
     return int(megabytes) << 20
 
 
-def _fill(
+def fill(
     prepared: Iterable[Prepared], count: int, write: Callable[[int, np.ndarray], None]
-) -> dict[int, str]:
-    failures, row = {}, 0
+) -> Findings:
+    found = Findings()
     with progress.bars() as bars:
         task = bars.add_task("Decoding", total=count)
         for item in prepared:
+            row = len(found.identities)
             if isinstance(item, str):
-                failures[row] = item
-                row += 1
+                found.failures[row] = item
+                found.identities.append(identity.UNKNOWN)
             else:
-                write(row, item)
-                row += len(item)
-            bars.update(task, completed=row)
-    return failures
+                canvases, identities = item
+                write(row, canvases)
+                found.identities += np.broadcast_to(identities, len(canvases)).tolist()
+            bars.update(task, completed=len(found.identities))
+    return found
 
 
 def _short_hash(*parts: object) -> str:
@@ -130,7 +143,7 @@ def build(
         def keep(row: int, batch: np.ndarray) -> None:
             pixels[row : row + len(batch)] = batch
 
-        return MemoryStore(pixels, _fill(prepare(), count, keep))
+        return MemoryStore(pixels, fill(prepare(), count, keep))
 
     folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -153,7 +166,7 @@ def build(
                     file.seek(row * row_bytes)
                     file.write(batch.tobytes())
 
-                failures = _fill(prepare(), count, write)
+                findings = fill(prepare(), count, write)
                 file.seek(count * row_bytes)
-                file.write(json.dumps(failures).encode())
+                file.write(json.dumps([findings.failures, findings.identities]).encode())
         return FileStore(path, taken, count)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from cnnkit import batching
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
-from cnnkit.inputs.text import MOST_BYTES, TOO_LONG
+from cnnkit.inputs.text import MOST_BYTES, TOO_LONG, identities
 from cnnkit.spec import Input, TextInput
 
 
@@ -29,8 +30,13 @@ class Texts(Examples):
     def digests(self) -> np.ndarray:
         return np.array([digest(text) for text in self._encoded], DIGEST_TYPE)
 
+    @cached_property
+    def identities(self) -> np.ndarray:
+        batches = batching.by_size(self._encoded, len, 4096, 16 * MOST_BYTES)
+        return np.concatenate([identities([text.decode() for text in some]) for some in batches])
+
     def unreadable(self, taken: Input | None) -> dict[int, str]:
         return {row: TOO_LONG for row, text in enumerate(self._encoded) if len(text) > MOST_BYTES}
 
     def _build_store(self, taken: TextInput) -> store.Store:
-        return store.MemoryStore(self._encoded, {})
+        return store.MemoryStore(self._encoded, store.Findings())

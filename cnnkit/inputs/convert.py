@@ -1,12 +1,13 @@
 """Other picture formats to PNG, so that one decoder serves them all."""
 
 import io
+import math
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import decode, headers
@@ -34,8 +35,17 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
-def portable_bytes(path: Path) -> bytes:
+def _within(image: Image.Image, most_bytes: float) -> Image.Image:
+    """Shrink a picture by a whole factor, until even a PNG that cannot be compressed fits."""
+    size = 1.01 * image.width * image.height * len(image.getbands())
+    return image.reduce(math.ceil(math.sqrt(size / most_bytes))) if size > most_bytes else image
+
+
+def portable_bytes(path: Path, most_bytes: float = math.inf) -> bytes:
     """Return a picture as JPEG or PNG: the file itself if it is one, else its first frame.
+
+    Args:
+        most_bytes: A picture that would take more is made smaller.
 
     Raises:
         CnnkitError: With the reason alone. The caller adds the file's name.
@@ -45,12 +55,13 @@ def portable_bytes(path: Path) -> bytes:
             start = file.read(len(headers.PNG_SIGNATURE))
             if not start:
                 raise CnnkitError("the file is empty")
-            if start.startswith((headers.JPEG_SIGNATURE, headers.PNG_SIGNATURE)):
+            is_portable = start.startswith((headers.JPEG_SIGNATURE, headers.PNG_SIGNATURE))
+            if is_portable and path.stat().st_size <= most_bytes:
                 return start + file.read()
-            with Image.open(file, formats=_CONVERTED) as image:
+            with Image.open(file, formats=FORMATS) as image:
                 if image.width * image.height > decode.MOST_PIXELS:
                     raise CnnkitError(decode.TOO_LARGE)
-                converted = _eight_bit(ImageOps.exif_transpose(image))
+                converted = _within(_eight_bit(ImageOps.exif_transpose(image)), most_bytes)
     except CnnkitError:
         raise
     except UnidentifiedImageError:
@@ -74,3 +85,13 @@ def is_picture(path: Path) -> bool:
         return True
     except Exception:
         return False
+
+
+def upright_size(path: Path) -> tuple[int, int] | None:
+    """Return a picture's height and width from its header, or None if that cannot be read."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (image.width, image.height) if turned else (image.height, image.width)
+    except Exception:  # It is reported when it is decoded.
+        return None

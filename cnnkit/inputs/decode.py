@@ -43,6 +43,15 @@ def _upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     return tf.switch_case(orientation - 1, cases)
 
 
+def may_be_reduced(data: tf.Tensor) -> tf.Tensor:
+    """Say whether `decode_image` may give this file smaller, when told the side that is needed."""
+    return tf.cond(
+        headers.starts_with(data, headers.JPEG_SIGNATURE),
+        lambda: _pixels(tf.image.extract_jpeg_shape(data)[:2]) > _FULL_DECODE_PIXELS,
+        lambda: False,
+    )
+
+
 def _jpeg(data: tf.Tensor, needed_side: int | None) -> tuple[tf.Tensor, tf.Tensor]:
     size = tf.image.extract_jpeg_shape(data)[:2]
     data = require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)

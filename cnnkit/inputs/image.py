@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from cnnkit.inputs import decode, digits
+from cnnkit.inputs import decode, digits, identity
 from cnnkit.ops.framing import centre
 from cnnkit.spec import ImageInput
 
@@ -57,12 +57,26 @@ def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
     return tf.ensure_shape(images, (None, *image.canvas))
 
 
-def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
+def _decoded(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
     drawing = image.framing == "digit"
-    pixels = decode.decode_image(
-        data, digits.WORKING_SIDE if drawing else max(image.resize), drawing
-    )
-    return to_canvas(pixels[None], image)[0]
+    needed_side = digits.WORKING_SIDE if drawing else max(image.resize)
+    return decode.decode_image(data, needed_side, drawing)[None]
+
+
+def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
+    return to_canvas(_decoded(data, image), image)[0]
+
+
+def identify(data: tf.Tensor) -> tf.Tensor:
+    return identity.of_pictures(decode.decode_image(data)[None])[0]
+
+
+def bytes_to_example(data: tf.Tensor, image: ImageInput) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the canvas, and the picture's identity if the same decoding gives that too."""
+    pixels = _decoded(data, image)
+    altered = decode.may_be_reduced(data) | (image.framing == "digit")
+    own = tf.where(altered, tf.constant(identity.UNKNOWN, tf.int64), identity.of_pictures(pixels))
+    return to_canvas(pixels, image)[0], own[0]
 
 
 def to_input(canvases: tf.Tensor, image: ImageInput) -> tf.Tensor:

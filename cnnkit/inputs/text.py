@@ -1,9 +1,13 @@
 """Sentences to the numbers of their words, as graph ops."""
 
+import unicodedata
+from collections.abc import Sequence
+
 import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import identity
 from cnnkit.inputs.decode import require
 from cnnkit.spec import TextInput
 
@@ -31,6 +35,14 @@ def words(texts: tf.Tensor) -> tf.RaggedTensor:
     for pattern, replacement in _REWRITES:
         texts = tf.strings.regex_replace(texts, pattern, replacement)
     return tf.strings.split(texts)
+
+
+def identities(texts: Sequence[str]) -> np.ndarray:
+    """Return numbers that are equal for the same words, whatever their case or spacing."""
+    # Folding can lengthen a text, and `words` refuses one over the limit.
+    folded = (unicodedata.normalize("NFC", text).casefold().encode()[:MOST_BYTES] for text in texts)
+    spaced = tf.strings.reduce_join(words(tf.constant([*folded])), 1, separator=" ")
+    return identity.of_rows(spaced).numpy()
 
 
 def _fingerprints(strings: tf.Tensor) -> tf.Tensor:

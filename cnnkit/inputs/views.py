@@ -1,4 +1,4 @@
-"""A model's answers for prepared examples, from one view of each or, for pictures, from ten."""
+"""A model's answers for prepared examples, from one view of each or from several."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -7,12 +7,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from cnnkit import batching
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import audio, text
 from cnnkit.inputs.kinds import to_input
-from cnnkit.layers import Scaling
 from cnnkit.models.model import Model, spec_of
-from cnnkit.ops import placement
-from cnnkit.spec import ImageInput, Map, Vector
+from cnnkit.ops import loops, placement
+from cnnkit.spec import ImageInput, Map, Mask, Vector
+
+_SAMPLES_AT_ONCE = 1 << 22
 
 
 def answer(model: Model, inputs: tf.Tensor) -> tf.Tensor:
@@ -21,22 +24,65 @@ def answer(model: Model, inputs: tf.Tensor) -> tf.Tensor:
     values = tf.cast(model(inputs, training=False), tf.float32)
     if isinstance(output, Vector) or output.probabilities:
         return values
-    return keras.ops.softmax(values, (1, 2) if isinstance(output, Map) else -1)
+    if isinstance(output, Map):
+        return keras.ops.softmax(values, (1, 2))
+    return keras.ops.softmax(values / output.temperature)
+
+
+def answer_texts(model: Model, texts: tf.Tensor) -> tf.Tensor:
+    """Answer for sentences, so few at a time that long ones take little memory."""
+    taken: Any = spec_of(model).input
+    longest = tf.maximum(tf.reduce_max(tf.strings.length(texts)), 1)
+    rows = tf.maximum(batching.MOST_TEXT_BYTES // longest, 1)
+    return loops.in_pieces(lambda some: answer(model, text.to_input(some, taken)), texts, rows)
+
+
+def answer_words(model: Model, words: tf.Tensor) -> tf.Tensor:
+    """Do likewise for word numbers. A word and its space take about four bytes."""
+    rows = tf.maximum(batching.MOST_TEXT_BYTES // 4 // tf.maximum(tf.shape(words)[1], 1), 1)
+    return loops.in_pieces(partial(answer, model), words, rows)
+
+
+def answer_sounds(model: Model, encoded: tf.Tensor) -> tf.Tensor:
+    """Answer for WAV files: the mean over each one's stretches, by how much of them is audible."""
+    taken: Any = spec_of(model).input
+
+    def of_file(number: tf.Tensor) -> list[tf.Tensor]:
+        canvases, shares = audio.stretches(encoded[number], taken)
+        return [canvases, shares, tf.fill(tf.shape(shares), number)]
+
+    dtypes = [tf.int16, tf.float32, tf.int32]
+    canvases, shares, files = loops.joined(of_file, tf.size(encoded), dtypes)
+    rows = min(max(_SAMPLES_AT_ONCE // taken.samples, 1), 64)
+    values = loops.in_pieces(lambda some: answer(model, to_input(some, taken)), canvases, rows)
+    return tf.math.segment_sum(values * shares[:, None], files)
+
+
+def _ten_crop_size(model: Model) -> tuple[int, int]:
+    """Return the size of the picture that ten crops are cut from."""
+    spec = spec_of(model)
+    if isinstance(image := spec.input, ImageInput):
+        if image.canvas != image.shape:
+            return image.resize
+        if image.framing == "stretch" and not isinstance(spec.output, Mask):
+            # The whole picture is enlarged as 224 is to 256, and the crops together cover it.
+            return round(image.shape[0] * 8 / 7), round(image.shape[1] * 8 / 7)
+    raise CnnkitError(f"Ten-crop needs a model that crops its pictures; {model.name} does not.")
 
 
 def check_ten_crop(model: Model) -> None:
-    image = spec_of(model).input
-    if not isinstance(image, ImageInput) or image.canvas == image.shape:
-        raise CnnkitError(f"Ten-crop needs a model that crops its pictures; {model.name} does not.")
+    _ten_crop_size(model)
 
 
 def answer_canvases(model: Model, canvases: tf.Tensor, ten_crop: bool = False) -> tf.Tensor:
     """Answer from the centre, or average over it, the four corners and their mirror images."""
     if not ten_crop:
         return answer(model, to_input(canvases, spec_of(model).input))
-    image = spec_of(model).image
+    image, size = spec_of(model).image, _ten_crop_size(model)
+    if size != image.resize:
+        canvases = tf.image.resize(canvases, size)
     height, width, _ = image.shape
-    bottom, right = image.canvas[0] - height, image.canvas[1] - width
+    bottom, right = size[0] - height, size[1] - width
     corners = tf.constant([(0, 0), (0, right), (bottom, 0), (bottom, right)])
     corners = tf.concat([corners, [(bottom // 2, right // 2)]], 0)
 
@@ -58,14 +104,22 @@ def canvas_function(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.
     return kept(model, ("canvases", ten_crop), lambda: for_inference(answer))
 
 
+def string_function(
+    model: Model, answer: Callable[[Model, tf.Tensor], tf.Tensor]
+) -> Callable[[Any], tf.Tensor]:
+    """Return `answer_texts` or `answer_sounds` as one graph."""
+    if answer is answer_texts:
+        to_input(tf.constant([""]), spec_of(model).input)  # Says now, and plainly, if it cannot.
+    strings = [tf.TensorSpec((None,), tf.string)]
+    return kept(model, answer, lambda: for_inference(partial(answer, model), strings))
+
+
 def kept(model: Model, name: Hashable, make: Callable[[], Any]) -> Any:
     """Keep a graph with its model, since tracing takes far longer than answering."""
-    graphs = model.__dict__.setdefault("_graphs", {})
-    scaling = [layer.values() for layer in model.layers if isinstance(layer, Scaling)]
-    key = (name, model.spec.input, model.spec.output, repr(scaling))
-    if key not in graphs:
-        graphs[key] = make()
-    return graphs[key]
+    graphs = model.graphs()
+    if name not in graphs:
+        graphs[name] = make()
+    return graphs[name]
 
 
 def for_inference(function: Callable[..., Any], inputs: Any = None) -> Callable[..., Any]:

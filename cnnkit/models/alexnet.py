@@ -9,7 +9,7 @@ from keras.layers import Dropout, Flatten
 from cnnkit.layers import Conv2D, Dense, LocalResponseNormalization, MaxPooling2D, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 GAUSSIAN = {"class_name": "RandomNormal", "config": {"stddev": 0.01}}
@@ -82,12 +82,13 @@ ALEXNET = Family(
     recipes={
         "fast": Recipe(
             scaling="z_score",
+            whole_pictures=True,
             stages=(
                 Stage(
                     epochs=30,
                     batch_size=32,
                     learning_rate=2e-4,
-                    augment={"crop": {}, "flip": {}, "pca_color": {}},
+                    augment={**WARP_AND_FLIP, "pca_color": {}},
                 ),
             ),
         ),
@@ -108,4 +109,6 @@ ALEXNET = Family(
         ),
     },
     head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="drop7"),
+    stride=32,
+    least_side=99,
 )

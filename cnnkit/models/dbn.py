@@ -1,5 +1,6 @@
 """The deep belief network. Hinton, Osindero and Teh 2006, figure 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -73,6 +74,8 @@ DBN = Family(
         "The labels are a softmax on top, and not visible units of the last machine.",
         "The machines' rate, momentum, decay and batch are those of Hinton's published code.",
     ),
-    recipes={"fast": _recipe(10, 15), "paper": _recipe(30, 30)},
+    recipes={"fast": replace(_recipe(10, 15), whole_pictures=True), "paper": _recipe(30, 30)},
     head=Stage(epochs=10, batch_size=64, learning_rate=2e-3, train_from="output", least_steps=30),
+    stride=1,
+    least_side=10,
 )

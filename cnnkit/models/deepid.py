@@ -8,7 +8,7 @@ from keras.layers import Concatenate, Dropout, Flatten
 from cnnkit.layers import Conv2D, Dense, LocallyConnected2D, MaxPooling2D, Scaling
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 FEATURES = "deepid"
@@ -70,12 +70,12 @@ def deepid2(
 
 
 def _recipes(method: str) -> dict[str, Recipe]:
-    mirror = {"flip": {"always": True}}  # People are often numbered, but they are not digits.
-    poses: dict[str, Any] = {"affine": {"shift": 0.04, "shear": 0.08}, "crop": {}, **mirror}
+    mirror = {"flip": {"always": True}}  # One person's photos may all be lit from one side.
+    poses = {"affine": {"shift": 0.04, "shear": 0.08}, **WARP_AND_FLIP}
     fast = Stage(40, 32, 3e-3, method, "muon", 0.05, augment=poses, pair_weight=0.002)
     paper = Stage(100, 64, 0.01, method, "momentum", 5e-4, augment=mirror)
     return {
-        "fast": Recipe((fast,), scaling="z_score"),
+        "fast": Recipe((fast,), scaling="z_score", whole_pictures=True),
         "paper": Recipe((paper,), scaling="z_score"),
     }
 
@@ -96,6 +96,7 @@ DEEPID = Family(
     recipes=_recipes("backpropagation"),
     head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="dropout"),
     output=lambda classes, softmax: replace(Classes.of(classes, softmax), features=FEATURES),
+    stride=8,
 )
 DEEPID2 = replace(
     DEEPID,

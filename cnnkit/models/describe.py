@@ -11,21 +11,20 @@ from cnnkit.errors import CnnkitError, choose
 from cnnkit.layers import Scaling
 from cnnkit.models.family import scores
 from cnnkit.models.model import Model
+from cnnkit.models.provenance import joined, layers_of
 from cnnkit.spec import Classes, ImageInput, Spec
 
 _SCALINGS = {"0..255": (0, 1), "0..1": (0, 255), "-1..1": (127.5, 127.5)}
 
 
-def _scales_itself(layer: keras.Layer) -> bool:
-    own = isinstance(layer, keras.layers.Rescaling | keras.layers.Normalization | Scaling)
-    return own or any(map(_scales_itself, getattr(layer, "layers", ())))
+def _scales_itself(model: keras.Model) -> bool:
+    kinds = keras.layers.Rescaling | keras.layers.Normalization | Scaling
+    return any(isinstance(layer, kinds) for layer in layers_of(model))
 
 
 def _as_classifier(model: keras.Model, x: Any, count: int) -> Any:
     """Return probabilities for `count` classes, from a model's softmax, logits or one sigmoid."""
-    last = model
-    while isinstance(last, keras.Model):
-        last = last.layers[-1]
+    *_, last = layers_of(model)
     sigmoid = getattr(last, "activation", None) is keras.activations.sigmoid
     if len(x.shape) != 2 or x.shape[1] != count:
         if not (sigmoid and x.shape[1:] == (1,) and count == 2):
@@ -85,4 +84,8 @@ def describe(
     if len(shape) == 3:
         x = keras.layers.Reshape(shape[1:], name="without_channels")(x)
     x = _as_classifier(model, model(x), len(output.names))
-    return Model(pixels, x, name=f"described_{model.name}", spec=Spec(image, output))
+    described = Model(pixels, x, name=f"described_{model.name}", spec=Spec(image, output))
+    for inner in layers_of(model):
+        if isinstance(inner, Model) and inner.trained_on is not None:
+            described.trained_on = joined(described.trained_on, inner.trained_on)
+    return described

@@ -84,7 +84,7 @@ def lenet4(
 def _recipes(epochs: int, rate: float, distortion: dict[str, float]) -> dict[str, Recipe]:
     fast = Stage(epochs, 128, rate, augment={"affine": distortion}, least_steps=60)
     return {
-        "fast": Recipe((fast,), ROOT_FAN_IN),
+        "fast": Recipe((fast,), ROOT_FAN_IN, whole_pictures=True),
         "paper": paper_recipe("tanh_mse", damping=0.02),
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from cnnkit.errors import CnnkitError
-from cnnkit.models import storage
+from cnnkit.models import provenance, storage
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
 from cnnkit.spec import Classes, Input, Map, Output, Spec, Vector
@@ -28,6 +28,9 @@ class Family:
         transfer: The recipe that `fast` stands for when the model starts from trained weights.
         pretrained: Loaders of trained weights, by the name that `weights=` takes.
         output: Gives the top's output, from `classes` and whether it ends in a softmax.
+        forms: The input of each `form` that the builder takes.
+        stride: An input's sides change by multiples of this, or its layers would miss an edge.
+        least_side: How far a side may shrink to take the data's proportions, if at all.
     """
 
     name: str
@@ -43,6 +46,9 @@ class Family:
     transfer: str = "finetune"
     pretrained: Mapping[str, Callable[[Model], None]] = field(default_factory=dict)
     output: Callable[[Any, bool], Output] = Classes.of
+    forms: Mapping[str, Input] = field(default_factory=dict)
+    stride: int = 4
+    least_side: int | None = None
 
     def assemble(
         self,
@@ -60,18 +66,25 @@ class Family:
             raise CnnkitError(
                 f"`classifier_activation` must be 'softmax' or None; got {classifier_activation!r}."
             )
+        stored = self._stored(weights)
+        if stored is not None and input_shape is None and stored.spec.network == self.name:
+            input_shape = storage.builder_arguments(stored.spec).get("input_shape")
         taken = self.input.reshaped(input_shape)
         softmax = classifier_activation is not None
         output = self.output(classes, softmax) if include_top else Vector()
-        inputs = keras.Input(taken.shape, dtype=taken.dtype, name=taken.kind)
-        try:
-            x = body(inputs)
-            if 0 in x.shape:
+
+        def connected(taken: Input) -> tuple[Any, Any]:
+            inputs = keras.Input(taken.shape, dtype=taken.dtype, name=taken.kind)
+            if 0 in (x := body(inputs)).shape:
                 raise ValueError("No pixels are left.")
-            x = top(x, output) if include_top else x
+            return inputs, top(x, output) if include_top else x
+
+        try:
+            inputs, x = connected(taken)
         except ValueError as error:
-            if input_shape is None or isinstance(error, CnnkitError):
+            if taken == self.input or isinstance(error, CnnkitError):
                 raise
+            connected(self.input)  # If this fails too, the fault is in another argument.
             raise CnnkitError(
                 f"`input_shape` {taken.shape} is too small for {self.name}, whose own is "
                 f"{self.input.shape}."
@@ -82,22 +95,25 @@ class Family:
             x = keras.layers.Activation("softmax", dtype="float32", name="probabilities")(x)
         spec = Spec(taken, output, self.name, options=options or {})
         model = Model(inputs, x, name=self.name, spec=spec)
-        if weights is not None:
-            self._load(model, str(weights))
-            model.spec = replace(model.spec, pretrained=True)
+        model.random_start = frozenset(map(provenance.weight_digest, model.weights))
+        if stored is not None:
+            storage.transfer_weights(stored, model)
+        elif weights is not None:
+            self.pretrained[str(weights)](model)
+        model.spec = replace(model.spec, pretrained=weights is not None)
         return model
 
-    def _load(self, model: Model, weights: str) -> None:
-        if weights in self.pretrained:
-            self.pretrained[weights](model)
-        elif Path(weights).expanduser().exists():
-            storage.transfer_weights(storage.load(weights), model)
-        else:
+    def _stored(self, weights: Weights) -> Model | None:
+        """Return the model that `weights` is the path of, if it is a path."""
+        if weights is None or str(weights) in self.pretrained:
+            return None
+        if not Path(weights).expanduser().exists():
             choices = [*map(repr, self.pretrained), "a run folder", "a .keras file"]
             raise CnnkitError(
-                f"No weights {weights!r} for {self.name}. Give {', '.join(choices[:-1])} or "
+                f"No weights {str(weights)!r} for {self.name}. Give {', '.join(choices[:-1])} or "
                 f"{choices[-1]}."
             )
+        return storage.load(weights)
 
 
 def scores(x: Any, factor: float = 1.0) -> Any:

@@ -15,7 +15,7 @@ from cnnkit.layers import (
 )
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 # The maps of: 1x1, 3x3 reduce, 3x3, 5x5 reduce, 5x5, pool projection.
@@ -98,8 +98,6 @@ def googlenet(
     )
 
 
-_CROPS: dict[str, Any] = {"crop": {}, "flip": {}}
-
 GOOGLENET = Family(
     name="googlenet",
     builder=googlenet,
@@ -115,7 +113,11 @@ GOOGLENET = Family(
         "The `paper` recipe crops at one scale, and does not average its weights.",
     ),
     recipes={
-        "fast": Recipe((Stage(8, 16, 5e-4, optimizer="muon", augment=_CROPS),), scaling="z_score"),
+        "fast": Recipe(
+            (Stage(8, 16, 5e-4, optimizer="muon", augment=WARP_AND_FLIP),),
+            scaling="z_score",
+            whole_pictures=True,
+        ),
         "paper": Recipe(
             scaling="mean_subtraction",
             stages=(
@@ -125,10 +127,12 @@ GOOGLENET = Family(
                     learning_rate=tuple(0.01 * 0.96 ** (epoch // 8) for epoch in range(250)),
                     optimizer="momentum",
                     weight_decay=2e-4,
-                    augment={**_CROPS, "pca_color": {}},
+                    augment={"crop": {}, "flip": {}, "pca_color": {}},
                 ),
             ),
         ),
     },
     head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="dropout"),
+    stride=32,
+    least_side=96,
 )

@@ -66,6 +66,7 @@ LECUN89 = Family(
     ),
     recipes={
         "fast": Recipe(
+            whole_pictures=True,
             build=ROOT_FAN_IN,
             stages=(
                 Stage(

@@ -107,6 +107,7 @@ LENET5 = Family(
     ),
     recipes={
         "fast": Recipe(
+            whole_pictures=True,
             build=ROOT_FAN_IN,
             stages=(
                 Stage(
@@ -119,6 +120,7 @@ LENET5 = Family(
             ),
         ),
         "best": Recipe(
+            whole_pictures=True,
             build=ROOT_FAN_IN,
             stages=(
                 Stage(

@@ -1,6 +1,7 @@
 """`cnnkit.Model`: a functional Keras model that carries its spec."""
 
 import inspect
+from collections.abc import Hashable
 from contextlib import ExitStack, nullcontext
 from typing import Any
 
@@ -8,12 +9,23 @@ import keras
 import numpy as np
 
 from cnnkit.errors import CnnkitError
-from cnnkit.layers import AuxiliaryHead
-from cnnkit.models import execution, objectives
+from cnnkit.layers import AuxiliaryHead, Scaling
+from cnnkit.models import execution, objectives, provenance
 from cnnkit.ops import datasets, framing, placement, reuse, updates
-from cnnkit.spec import ImageInput, Spec, Vector
+from cnnkit.spec import ImageInput, Mask, Spec, Vector
 
 _SPEED_SETTINGS = ("jit_compile", "steps_per_execution")
+
+
+class _Traces:
+    """A model's graphs, and what they hold as constants. Keras does not look inside this."""
+
+    def __init__(self, model: keras.Model) -> None:
+        layers = list(provenance.layers_of(model))
+        self.scalings = [layer for layer in layers if isinstance(layer, Scaling)]
+        self.heads = [layer for layer in layers if isinstance(layer, AuxiliaryHead)]
+        self.constants: object = None
+        self.graphs: dict[Hashable, Any] = {}
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -22,6 +34,9 @@ class Model(keras.Model):
 
     Attributes:
         spec: What the model takes and gives.
+        trained_on: A hash of each example that `cnnkit.train`, or `fit` on a pipeline, has shown
+            it. It is saved with the model, and `cnnkit.evaluate` leaves those examples out. None
+            if there is no record.
 
     >>> cnnkit.models.lenet5().spec.input.shape
     (32, 32, 1)
@@ -34,6 +49,11 @@ class Model(keras.Model):
         spec = kwargs.pop("spec", None)
         super().__init__(*args, **kwargs)
         self.spec = spec
+        self.trained_on: np.ndarray | None = None
+        # The digests of the weights that a builder drew at random, and the run last started.
+        self.random_start: frozenset[bytes] = frozenset()
+        self.last_start: tuple[str, str] | None = None
+        self._traces = _Traces(self)
         self._small = execution.is_small(self)
         self._groups_steps = self._compiles_training = False
 
@@ -48,7 +68,37 @@ class Model(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         with placement.small_network(self._small):
-            return super().call(inputs, training, mask)
+            outputs = super().call(inputs, training, mask)
+        output = self.spec and self.spec.output
+        if getattr(output, "temperature", 1) == 1 or not output.probabilities:
+            return outputs
+        return objectives.tempered(outputs, output.temperature)
+
+    def scaling_values(self) -> list[dict[str, Any]]:
+        return [layer.values() for layer in self._traces.scalings]
+
+    def _forget_stale_graphs(self) -> None:
+        constants = (self.spec, self.scaling_values())
+        if self._traces.constants != constants:
+            self._traces.constants, self._traces.graphs = constants, {}
+            self.train_function = self.test_function = self.predict_function = None
+
+    def graphs(self) -> dict[Hashable, Any]:
+        """Return a place for traced functions. It is emptied when the spec or a scaling changes."""
+        self._forget_stale_graphs()
+        return self._traces.graphs
+
+    def make_train_function(self, force: bool = False) -> Any:
+        self._forget_stale_graphs()
+        return super().make_train_function(force)
+
+    def make_test_function(self, force: bool = False) -> Any:
+        self._forget_stale_graphs()
+        return super().make_test_function(force)
+
+    def make_predict_function(self, force: bool = False) -> Any:
+        self._forget_stale_graphs()
+        return super().make_predict_function(force)
 
     def _alone_on_cpu(self) -> bool:
         return placement.on_cpu() and self._distribute_strategy is None
@@ -96,9 +146,12 @@ class Model(keras.Model):
     ) -> Any:
         """As in Keras, plus the weighted loss of each `AuxiliaryHead` that ran in training."""
         loss = super().compute_loss(x, y, y_pred, sample_weight, training)
-        ends_in_softmax = getattr(self.layers[-1], "activation", None) is keras.activations.softmax
-        for layer in self.layers:
-            if isinstance(layer, AuxiliaryHead) and (scores := layer.take_scores()) is not None:
+        *_, last = provenance.layers_of(self)
+        ends_in_softmax = isinstance(last, keras.layers.Softmax) or (
+            getattr(last, "activation", None) is keras.activations.softmax
+        )
+        for layer in self._traces.heads:
+            if (scores := layer.take_scores()) is not None:
                 scores = keras.ops.cast(scores, "float32")
                 answers = keras.activations.softmax(scores) if ends_in_softmax else scores
                 loss += layer.loss_weight * self._compile_loss(y, answers, sample_weight)
@@ -137,8 +190,13 @@ class Model(keras.Model):
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         given = inspect.signature(super().fit).bind(*args, **kwargs).arguments
-        if hasattr(given.get("x"), "element_spec"):
+        dataset: Any = given.get("x")
+        if hasattr(dataset, "element_spec"):
             given.setdefault("shuffle", False)  # A dataset shuffles itself, and Keras would warn.
+        if hasattr(dataset, "identities"):
+            self.trained_on = provenance.joined(self.trained_on, dataset.identities())
+        if given.get("class_weight") and isinstance(self.spec and self.spec.output, Mask):
+            given = objectives.with_pixel_weights(given)
         callbacks = keras.tree.flatten(given.get("callbacks") or [])
         watchers = [callback for callback in callbacks if hasattr(callback, "watching")]
         others = [callback for callback in callbacks if callback not in watchers]
@@ -146,7 +204,7 @@ class Model(keras.Model):
         counted = given.get("steps_per_epoch") or given.get("validation_steps")
         with ExitStack() as stack:
             for watcher in watchers:
-                stack.enter_context(watcher.watching(self, given.get("x"), others))
+                stack.enter_context(watcher.watching(self, dataset, others))
                 given["callbacks"] = [*others, *watchers]  # Last, to see what the others did.
             if self._groups_steps and not counted and not execution.watch_each_batch(callbacks):
                 self.steps_per_execution = execution.STEPS_AT_ONCE
@@ -157,15 +215,19 @@ class Model(keras.Model):
             return super().fit(**given)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "spec": self.spec and self.spec.to_config()}
+        return {
+            **super().get_config(),
+            "spec": self.spec and self.spec.to_config(),
+            "trained_on": provenance.encoded(self.trained_on),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Model":
         config = dict(config)
-        stored = config.pop("spec")
+        stored, trained_on = config.pop("spec"), config.pop("trained_on", None)
         spec = stored and Spec.from_config(stored)
         model = super().from_config(config, custom_objects)
-        model.spec = spec
+        model.spec, model.trained_on = spec, provenance.decoded(trained_on)
         return model
 
 

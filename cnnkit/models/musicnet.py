@@ -80,7 +80,7 @@ MUSICNET = Family(
         "The L2 pooling is divided by the root of the length. Dropout is 0.2.",
         "The last layer starts at zero.",
         "The `paper` recipe's rate, batch and length are ours.",
-        "A file is heard through its loudest stretch, and not as the mean of all its stretches.",
+        "A file's answer is the mean over its stretches, weighted by how much of each is audible.",
     ),
     recipes={
         "fast": Recipe((Stage(14, 32, 5e-4, smoothing=0.1, augment={"crop": {}}, least_steps=10),)),

@@ -106,9 +106,10 @@ NEOCOGNITRON = Family(
         "recognition. Its sizes are ours.",
     ),
     recipes={
-        "fast": Recipe((_ORGANISE, _TOP)),
+        "fast": Recipe((_ORGANISE, _TOP), {"form": "later"}, whole_pictures=True),
         "paper": Recipe((_ORGANISE, _TOP), {"form": "1980"}),
     },
     head=_TOP,
     transfer="head",
+    forms={name: image for name, (image, _) in FORMS.items()},
 )

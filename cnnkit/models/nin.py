@@ -9,7 +9,7 @@ from cnnkit.errors import choose
 from cnnkit.layers import Conv2D, MaxPooling2D, Scaling, Whitening
 from cnnkit.models.family import Family, Weights, scores
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 # The input, then each mlpconv block's kernel and widths. The classes end the last block.
@@ -107,17 +107,21 @@ NIN = Family(
     ),
     recipes={
         "fast": Recipe(
-            (replace(_FAST, augment={"crop": {"padding": 2}, "flip": {}}),),
+            (replace(_FAST, augment=WARP_AND_FLIP),),
             build={"whitened": True, "dropout": 0.1},
             scaling="z_score",
+            whole_pictures=True,
         ),
         "paper": Recipe((_PAPER,), {**_PAPER_START, "whitened": True}, "z_score"),
         "mnist": Recipe(
             (replace(_FAST, epochs=3, augment={"affine": {}}),),
             build={"form": "mnist", "dropout": 0.1},
             scaling="z_score",
+            whole_pictures=True,
         ),
         "paper_mnist": Recipe((_PAPER,), {**_PAPER_START, "form": "mnist"}, "min_max"),
     },
     head=Stage(epochs=10, batch_size=64, learning_rate=3e-3, train_from="cccp6", least_steps=30),
+    forms={name: image for name, (image, _) in FORMS.items()},
+    least_side=12,
 )

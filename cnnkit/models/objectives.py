@@ -3,8 +3,10 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from cnnkit.errors import CnnkitError
 from cnnkit.spec import UNLABELLED, Classes, Map, Mask, Output
 
 # A map's peak counts as right within this many of its cells.
@@ -45,7 +47,9 @@ class Accuracy(keras.metrics.MeanMetricWrapper):
         counted = None if sample_weight is None else ops.sign(sample_weight)
         if self._masks:
             labelled = ops.cast(y_true != UNLABELLED, "float32")
-            counted = labelled if counted is None else labelled * ops.reshape(counted, (-1, 1, 1))
+            if counted is not None and len(counted.shape) == 1:
+                counted = counted[:, None, None]
+            counted = labelled if counted is None else labelled * counted
         return super().update_state(y_true, y_pred, counted)
 
 
@@ -62,3 +66,35 @@ def measure_for(output: Output | None) -> keras.metrics.Metric:
     if isinstance(output, Classes | Map):
         return Accuracy(output)
     return keras.metrics.CosineSimilarity("cosine")
+
+
+def tempered(probabilities: Any, temperature: float) -> Any:
+    """Return the softmax of the scores behind these probabilities, divided by `temperature`."""
+    # Keras keeps the scores on a softmax's result. They are exact where a probability is zero.
+    scores = getattr(probabilities, "_keras_logits", None)
+    if scores is None:
+        scores = ops.log(ops.maximum(ops.cast(probabilities, "float32"), 1e-37))
+    return keras.activations.softmax(ops.cast(scores, "float32") / temperature)
+
+
+def with_pixel_weights(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn `fit`'s `class_weight` into a weight for each pixel, since Keras has one a picture."""
+    arguments, table = dict(arguments), np.ones(UNLABELLED + 1, "float32")
+    for number, weight in arguments.pop("class_weight").items():
+        if not isinstance(number, int | np.integer) or not 0 <= number < UNLABELLED:
+            raise CnnkitError(f"`class_weight` must have class numbers as keys; got {number!r}.")
+        table[number] = weight
+    x, y = arguments["x"], arguments.get("y")
+    if hasattr(x, "element_spec") and len(x.element_spec) == 2:
+        weighted = x.map(lambda pixels, masks: (pixels, masks, _weights_of(masks, table)))
+        return arguments | {"x": weighted}
+    if y is None or arguments.get("sample_weight") is not None:
+        raise CnnkitError(
+            "For masks, `class_weight` needs arrays or a dataset of pictures and masks, with no "
+            "weights of their own."
+        )
+    return arguments | {"sample_weight": ops.convert_to_numpy(_weights_of(y, table))}
+
+
+def _weights_of(masks: Any, table: np.ndarray) -> Any:
+    return ops.take(table, ops.cast(masks, "int32"))

@@ -81,7 +81,7 @@ def scenenet(
         body,
         top,
         classes,
-        input_shape,
+        shape,
         weights,
         include_top,
         classifier_activation,
@@ -107,7 +107,7 @@ SCENENET = Family(
     ),
     recipes={
         "fast": Recipe(
-            (Stage(14, 4, 3e-3, optimizer="muon", weight_decay=0.05, augment=_CROPS),),
+            (Stage(14, 4, 3e-3, optimizer="muon", weight_decay=0.05, augment={"crop": {}}),),
             build={"hidden_units": 128, "local_contrast": False},
             scaling="z_score",
         ),

@@ -14,7 +14,7 @@ from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
 from cnnkit.layers import AuxiliaryHead, Scaling
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Classes, Spec, TextInput
+from cnnkit.spec import Classes, Spec
 
 MODEL_FILE = "model.keras"
 
@@ -30,6 +30,29 @@ def save(model: keras.Model, path: Path) -> None:
         Path(folder, MODEL_FILE).replace(partial)
 
 
+def _model_file(path: str | os.PathLike[str]) -> Path:
+    given = Path(path).expanduser()
+    file = given / MODEL_FILE if given.is_dir() else given
+    if not file.exists():
+        raise MissingPathError(f"{file} does not exist. Give a run folder or a .keras file.")
+    if file.suffix != ".keras" or not zipfile.is_zipfile(file):
+        raise CnnkitError(f"{file} is not a whole .keras file. Give one, or a run folder.")
+    return file
+
+
+def _no_spec(file: Path) -> CnnkitError:
+    return CnnkitError(f"{file} has no cnnkit spec. Save the model that `cnnkit.describe` returns.")
+
+
+def spec_in(path: str | os.PathLike[str]) -> Spec:
+    """Read a stored model's spec, and not its weights."""
+    with zipfile.ZipFile(file := _model_file(path)) as archive:
+        try:
+            return Spec.from_config(json.loads(archive.read("config.json"))["config"]["spec"])
+        except (LookupError, TypeError, json.JSONDecodeError, zipfile.BadZipFile):
+            raise _no_spec(file) from None
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     """Load the model of a run folder or a `.keras` file.
 
@@ -37,12 +60,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> cnnkit.models.load("lenet5.keras").name
     'lenet5'
     """
-    given = Path(path).expanduser()
-    file = given / MODEL_FILE if given.is_dir() else given
-    if not file.exists():
-        raise MissingPathError(f"{file} does not exist. Give a run folder or a .keras file.")
-    if file.suffix != ".keras" or not zipfile.is_zipfile(file):
-        raise CnnkitError(f"{file} is not a whole .keras file. Give one, or a run folder.")
+    file = _model_file(path)
     try:
         model = keras.saving.load_model(file, compile=False)
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
@@ -50,9 +68,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         cause = str(error).strip().splitlines()[-1][:300]
         raise CnnkitError(f"{file} cannot be loaded: {cause}") from error
     if not isinstance(model, Model):
-        raise CnnkitError(
-            f"{file} has no cnnkit spec. Save the model that `cnnkit.describe` returns."
-        )
+        raise _no_spec(file)
     return model
 
 
@@ -72,7 +88,7 @@ def builder_arguments(spec: Spec) -> dict[str, Any]:
 
 
 def transfer_weights(source: Model, target: Model) -> None:
-    """Copy weights, scaling and vocabulary between two builds of a network.
+    """Copy weights, and all that goes with them, between two builds of a network.
 
     The layers that give classes are copied only if both have the same classes. A model built with
     a count of classes takes the source's names when the counts agree.
@@ -92,10 +108,15 @@ def transfer_weights(source: Model, target: Model) -> None:
             ours, same_task = replace(ours, output=output), True
         if names != ours.classes.names:
             layers = [layer for layer in layers[:-1] if not isinstance(layer, AuxiliaryHead)]
+        else:
+            ours = replace(
+                ours, output=replace(ours.classes, temperature=theirs.classes.temperature)
+            )
     # Finding a digit in each picture would harm other data, whose classes may be 0 to 9 too.
-    if isinstance(ours.input, TextInput) or (same_task and theirs.input.shape == ours.input.shape):
+    finds_digits = getattr(theirs.input, "framing", None) == "digit"
+    if theirs.input.shape == ours.input.shape and (same_task or not finds_digits):
         ours = replace(ours, input=theirs.input)
-    target.spec = ours
+    target.spec, target.trained_on = ours, source.trained_on
     stored = {layer.name: layer for layer in source.layers}
     for layer in layers:
         values = stored[layer.name].get_weights() if layer.name in stored else []

@@ -70,9 +70,7 @@ def textcnn(
 
     def top(x: Any, output: Classes) -> Any:
         cap = keras.constraints.MaxNorm(3)
-        last = Dense(
-            len(output.names), kernel_initializer="zero", kernel_constraint=cap, name="output"
-        )
+        last = Dense(len(output.names), kernel_constraint=cap, name="output")
         return scores(last(keras.layers.Dropout(0.5, name="dropout")(x)))
 
     sizes = {"vocabulary": size, "dimensions": dimensions, "widths": [*widths], "filters": filters}
@@ -95,7 +93,7 @@ def textcnn(
     return model
 
 
-_FAST = Stage(3, 64, 1.5e-3, smoothing=0.1, least_steps=30)
+_FAST = Stage(6, 64, 5e-3, smoothing=0.1, least_steps=50)
 
 TEXTCNN = Family(
     name="textcnn",

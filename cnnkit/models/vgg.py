@@ -8,7 +8,7 @@ from cnnkit.models import vgg_imagenet
 from cnnkit.models.alexnet import dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 WIDTHS = (64, 128, 256, 512, 512)
@@ -59,9 +59,8 @@ def _builder(name: str) -> Callable[..., Model]:
 _RECIPES = {
     "fast": Recipe(
         scaling="z_score",
-        stages=(
-            Stage(epochs=30, batch_size=32, learning_rate=1e-4, augment={"crop": {}, "flip": {}}),
-        ),
+        whole_pictures=True,
+        stages=(Stage(epochs=30, batch_size=32, learning_rate=1e-4, augment=WARP_AND_FLIP),),
     ),
     "paper": Recipe(
         build={"kernel_initializer": "glorot_uniform"},
@@ -91,13 +90,15 @@ FAMILIES = {
         parameters=parameters,
         assumptions=(
             "The `paper` recipe starts every depth from Glorot's initialisation, at one scale.",
-            "Crops come from the central 256x256 square, not from the whole picture.",
+            "Its crops come from the central 256x256 square, not from the whole picture.",
         ),
         recipes=_RECIPES,
         head=Stage(epochs=40, batch_size=32, learning_rate=1e-3, train_from="drop7"),
         tuning=Stage(epochs=4, batch_size=32, learning_rate=4e-5, train_from="conv5_1"),
         transfer="head",
         pretrained={"imagenet": vgg_imagenet.load} if name == "vgg16" else {},
+        stride=32,
+        least_side=96,
     )
     for name, (_, parameters) in VARIANTS.items()
 }

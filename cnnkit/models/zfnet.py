@@ -9,7 +9,7 @@ from cnnkit.layers import Conv2D, LocalResponseNormalization, MaxPooling2D, Padd
 from cnnkit.models.alexnet import ALEXNET, GAUSSIAN, dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe, Stage
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Classes, ImageInput
 
 LARGEST_RMS = 0.1
@@ -69,7 +69,9 @@ ZFNET = Family(
         "The `paper` recipe subtracts each channel's mean, not a mean image.",
     ),
     recipes={
-        "fast": Recipe((Stage(10, 32, 1.5e-4, augment=_CROPS),), scaling="z_score"),
+        "fast": Recipe(
+            (Stage(10, 32, 1.5e-4, augment=WARP_AND_FLIP),), scaling="z_score", whole_pictures=True
+        ),
         "paper": Recipe(
             build={"kernel_initializer": GAUSSIAN},
             scaling="mean_subtraction",
@@ -79,4 +81,6 @@ ZFNET = Family(
         ),
     },
     head=ALEXNET.head,
+    stride=32,
+    least_side=96,
 )

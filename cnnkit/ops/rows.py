@@ -16,6 +16,12 @@ def take(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     return gather(matrix)
 
 
+def sums(matrix: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
+    """Add up the rows that each row of `groups` names, without a copy of them all."""
+    owners = tf.range(tf.size(groups)) // groups.shape[1]
+    return tf.sparse.segment_sum(matrix, tf.reshape(groups, [-1]), owners)
+
+
 def after_zeros(matrix: tf.Tensor) -> tf.Tensor:
     """Put a row of zeros first, for padding to point at."""
     return tf.concat([tf.zeros_like(matrix[:1]), matrix], 0)

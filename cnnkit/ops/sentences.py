@@ -49,8 +49,8 @@ def packed(ids: tf.Tensor, tables: Sequence[tf.Tensor], kernels: Sequence[tf.Ten
     for kernel in kernels:
         width, dimensions, filters = kernel.shape
         by_tap = vectors @ tf.reshape(tf.transpose(kernel, (1, 0, 2)), (dimensions, -1))
-        taps = tf.stack([stream[tap : tap + count] * width + tap for tap in range(width)])
-        sums = tf.reduce_sum(rows.take(tf.reshape(by_tap, (-1, filters)), taps), 0)
+        taps = tf.stack([stream[tap : tap + count] * width + tap for tap in range(width)], 1)
+        sums = rows.sums(tf.reshape(by_tap, (-1, filters)), taps)
         best.append(tf.ensure_shape(tf.math.segment_max(sums, owners), (None, filters)))
     return tf.concat(best, -1)
 

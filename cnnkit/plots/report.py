@@ -125,7 +125,7 @@ def render(
         split=split,
         evaluation=result,
         classes=has_classes and result.per_class(),  # type: ignore[union-attr]
-        curves=_figure_url(results.learning_curves(model.history)),
+        curves=model.history.epoch and _figure_url(results.learning_curves(model.history)),
         confusion=has_classes and _figure_url(results.confusion_matrix(result)),  # type: ignore[arg-type]
         mistakes=isinstance(result, Evaluation) and _worst_mistakes(model, split, result),
         views=list(_drawn(_views(model, data, stage, split, result))),

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
+from cnnkit.models.provenance import layers_of
 from cnnkit.serving.session import ServedModel, first_line
 from cnnkit.serving.signatures import Signature
 
@@ -44,17 +45,13 @@ def _faults(nodes: Any, library: Mapping[str, Any], path: str = "") -> Iterator[
                     )
 
 
-def _layer_names(layer: keras.Layer) -> set[str]:
-    return {layer.name}.union(*map(_layer_names, getattr(layer, "layers", ())))
-
-
 def require_servable(model: keras.Model, traced: Any) -> None:
     """Scan a traced signature for ops that TF Serving cannot run, and name their layer."""
     graph = traced.graph.as_graph_def()
     library = {function.signature.name: function for function in graph.library.function}
     for node, fault in _faults(graph.node, library):
         # A layer's ops are in a scope of its name, to which TensorFlow may add a number.
-        names = _layer_names(model)
+        names = {layer.name for layer in layers_of(model)}
         scopes = [s for scope in node.split("/") for s in (scope, re.sub(r"_\d+$", "", scope))]
         layer = next((scope for scope in reversed(scopes) if scope in names), model.name)
         raise CnnkitError(f"Layer {layer!r} {fault}.")

@@ -2,54 +2,92 @@
 
 import base64
 import json
+import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
 import numpy as np
 
-from cnnkit.data.example_files import in_parallel, named_errors
+from cnnkit import batching
+from cnnkit.data.example_files import file_size, in_parallel, or_error
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs import decode
 from cnnkit.inputs.kinds import portable_bytes
 
-# As base64, this stays well under the embedded server's limit.
-_MOST_BATCH_BYTES = 24 << 20
+# As base64, this stays under the embedded server's limit.
+MOST_SENT_BYTES = 45 << 20
 _JSON = {"Content-Type": "application/json"}
 
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]
+Rows = list[Row]
+# For each input, its outputs or the reason why it has none.
+Answers = Iterator[Row | CnnkitError]
+# An input's name in messages, and its bytes or the reason why it has none.
+Item = tuple[object, bytes | CnnkitError]
 
 
 class Rejected(CnnkitError):
-    """The model could not answer a batch, for a reason that lies in one of its files."""
+    """The model could not answer a batch, for a reason that lies in one of its inputs."""
 
 
-def answer_files(
-    send: Callable[[list[bytes]], Rows], paths: Sequence[Path], batch_size: int
-) -> Iterator[dict[str, Any]]:
-    """Yield an answer for each file, in order. If a batch is rejected, find the file at fault."""
+def answer_items(
+    send: Callable[[list[bytes]], Rows], items: Iterable[Item], most_items: int, most_bytes: int
+) -> Answers:
+    """Answer in batches and in order. A batch that is rejected is halved, to find the fault."""
 
-    def answer(batch: list[tuple[Path, bytes]]) -> Rows:
+    def answer(batch: list[tuple[object, bytes]]) -> list[Row | CnnkitError]:
         try:
-            return send([data for _, data in batch])
+            return [*send([data for _, data in batch])] if batch else []
         except Rejected as error:
             if len(batch) == 1:
-                raise CnnkitError(f"{batch[0][0]} was rejected: {error}.") from error
+                return [CnnkitError(f"{batch[0][0]} was rejected: {error}.")]
         middle = len(batch) // 2
         return answer(batch[:middle]) + answer(batch[middle:])
 
-    batch: list[tuple[Path, bytes]] = []
-    contents = in_parallel(lambda path: named_errors(portable_bytes, path), paths, batch_size)
-    for path, data in zip(paths, contents, strict=True):
-        size = len(data) + sum(len(earlier) for _, earlier in batch)
-        if batch and (len(batch) == batch_size or size > _MOST_BATCH_BYTES):
-            yield from answer(batch)
-            batch = []
-        batch.append((path, data))
-    if batch:
-        yield from answer(batch)
+    def size(item: Item) -> int:
+        return len(item[1]) if isinstance(item[1], bytes) else 0
+
+    for batch in batching.by_size(items, size, most_items, most_bytes):
+        rows = iter(answer([(name, data) for name, data in batch if isinstance(data, bytes)]))
+        yield from (next(rows) if isinstance(data, bytes) else data for _, data in batch)
+
+
+def answer_files(
+    send: Callable[[Mapping[str, np.ndarray]], Rows],
+    paths: Sequence[Path],
+    batch_size: int,
+    most_bytes: float = math.inf,
+) -> Answers:
+    """Answer for files, of which few are in memory at once. One over `most_bytes` is shrunk."""
+    read = partial(or_error, partial(portable_bytes, most_bytes=most_bytes))
+    for some in batching.by_size(paths, file_size, batch_size, batching.MOST_FILE_BYTES):
+        yield from answer_items(
+            lambda batch: send({"bytes": np.array(batch, object)}),
+            zip(some, in_parallel(read, some, large=True), strict=True),
+            batch_size,
+            batching.MOST_FILE_BYTES,
+        )
+
+
+def require_an_answer(answers: Sequence[object]) -> None:
+    errors = [answer for answer in answers if isinstance(answer, CnnkitError)]
+    if errors and len(errors) == len(answers):
+        raise errors[0]
+
+
+def _message(response: httpx.Response) -> str:
+    """Return a server's own words for an error. A proxy's are a page of text."""
+    try:
+        text = str(response.json()["error"])
+    except (ValueError, LookupError, TypeError):
+        text = re.sub(r"<[^<>]*>", " ", response.text[:10_000])
+    return " ".join(text.split())[:300] or response.reason_phrase
 
 
 class Client:
@@ -81,14 +119,21 @@ class Client:
         self._http = httpx.Client(timeout=timeout, trust_env=not local)
 
     def inputs(self) -> set[str]:
-        """Return the default signature's input names, or "bytes" if the server will not say."""
+        """Return the default signature's input names, or none if the server will not say."""
         try:
-            described = self._http.get(f"{self.url}/metadata").json()["metadata"]["signature_def"]
-            return set(described["signature_def"]["serving_default"]["inputs"])
-        except httpx.TransportError as error:
+            response = self._http.get(f"{self.url}/metadata")
+        except httpx.HTTPError as error:
             raise self._unreachable(error) from error
-        except (httpx.HTTPError, ValueError, LookupError, TypeError):
-            return {"bytes"}
+        with suppress(ValueError, LookupError, TypeError):
+            described = response.json()["metadata"]["signature_def"]["signature_def"]
+            return set(described["serving_default"]["inputs"])
+        # A gateway may pass on predictions only, but this much is the server's own word.
+        if "servable" in (message := _message(response)).lower():
+            raise self._refused(response, message)
+        return set()
+
+    def _refused(self, response: httpx.Response, message: str) -> CnnkitError:
+        return CnnkitError(f"{self.url} answered HTTP {response.status_code}: {message}")
 
     def _unreachable(self, error: httpx.HTTPError) -> CnnkitError:
         if isinstance(error, httpx.TimeoutException):
@@ -104,24 +149,26 @@ class Client:
         )
         try:
             response = self._http.post(f"{self.url}:predict", content=body, headers=_JSON)
-            reply = response.json()
-            if response.is_success and len(reply["predictions"]) == len(rows):
-                return reply["predictions"]
-            message = " ".join(str(reply["error"]).split())[:300]
         except httpx.HTTPError as error:
             raise self._unreachable(error) from error
-        except (ValueError, LookupError, TypeError) as error:
+        if response.is_success:
+            with suppress(ValueError, LookupError, TypeError):
+                if len(predictions := response.json()["predictions"]) == len(rows):
+                    return predictions
             raise CnnkitError(
                 f"{self.url} answered HTTP {response.status_code}, and not as TF Serving does."
-            ) from error
+            )
+        message = _message(response)
         if response.status_code in (400, 413) and "version label" not in message:
             raise Rejected(decode.reason(message, otherwise=message))
-        raise CnnkitError(f"{self.url} answered HTTP {response.status_code}: {message}")
+        raise self._refused(response, message)
 
     def predict(self, paths: Iterable[str | os.PathLike[str]]) -> Rows:
-        """Return the served outputs for each file, in the files' order."""
+        """Return the served outputs for each file, in the files' order.
 
-        def send(batch: list[bytes]) -> Rows:
-            return self.send({"bytes": np.array(batch, object)})
-
-        return list(answer_files(send, [Path(path) for path in paths], self.batch_size))
+        A file that cannot be answered has only `error`. If that is so of all, it is raised.
+        """
+        files = [Path(path) for path in paths]
+        rows = list(answer_files(self.send, files, self.batch_size, MOST_SENT_BYTES))
+        require_an_answer(rows)
+        return [{"error": str(row)} if isinstance(row, CnnkitError) else row for row in rows]

@@ -16,6 +16,7 @@ from cnnkit import files
 from cnnkit.errors import CnnkitError
 from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import storage
+from cnnkit.models.provenance import layers_of
 from cnnkit.serving import checks, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
 from cnnkit.serving.signatures import Signature, signatures
@@ -57,11 +58,17 @@ def _with_constants(function: Callable[..., Any], constants: Any) -> Callable[..
     return answer
 
 
+def _served_parts(layer: keras.Layer) -> list[keras.Layer]:
+    """Return the largest parts that hold no auxiliary head."""
+    if not any(isinstance(inner, AuxiliaryHead) for inner in layers_of(layer)):
+        return [layer]
+    return [part for inner in getattr(layer, "layers", ()) for part in _served_parts(inner)]
+
+
 def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
     archive = keras.export.ExportArchive()
-    for layer in model.layers:
-        if not isinstance(layer, AuxiliaryHead):
-            archive.track(layer)
+    for layer in (part for own in model.layers for part in _served_parts(own)):
+        archive.track(layer)
     constants = _constants(model)
     for name, signature in endpoints.items():
         function = tf.function(
@@ -90,9 +97,12 @@ def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -
     if ":" in target.name or target.name.startswith("."):
         raise CnnkitError(f"{folder}: a served model's name cannot hold ':' or start with '.'.")
     if target.is_file() or (target / "saved_model.pb").exists():
-        raise CnnkitError(f"{folder} is not a folder of versions. Give such as saved_models/NAME.")
+        raise CnnkitError(
+            f"{folder} is not a folder of versions. Give a folder such as saved_models/NAME."
+        )
     if (target / repository.CONFIG_FILE).exists():
         raise CnnkitError(f"{folder} is a whole repository. Give {Path(folder, 'NAME')}.")
+    repository.require_only_versions(target)
     endpoints = signatures(model, ten_crop)
     archive = _archive(model, endpoints)
     target.mkdir(parents=True, exist_ok=True)

@@ -3,15 +3,19 @@
 import os
 import re
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
 from filelock import FileLock
 from google.protobuf import text_format
+from google.protobuf.message import DecodeError
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
+from cnnkit.serving.session import warmup_requests
 
 CONFIG_FILE = "models.config"
 CONTAINER_ROOT = "/models"
@@ -27,6 +31,25 @@ def versions(model: Path) -> dict[int, Path]:
 
 def _is_model(folder: Path) -> bool:
     return any((version / "saved_model.pb").exists() for version in versions(folder).values())
+
+
+def is_own_export(version: Path) -> bool:
+    """Ours are known by their warm-up requests, which call these two signatures."""
+    try:
+        called = {request.model_spec.signature_name for request in warmup_requests(version)}
+    except (DecodeError, tf.errors.OpError):
+        return False
+    return called == {"serving_default", "tensor"}
+
+
+def require_only_versions(model: Path) -> None:
+    """Refuse a folder whose numbered entries are something else, such as classes of pictures."""
+    for version in versions(model).values():
+        if not (version / "saved_model.pb").exists():
+            raise CnnkitError(
+                f"{version} is not a SavedModel, so {model} is not a folder of versions. Give a "
+                "folder such as saved_models/NAME."
+            )
 
 
 def version_folder(path: Path) -> Path | None:
@@ -62,16 +85,19 @@ def _save_last_entry(path: Path, config: Any) -> None:
     """Put the new entry before the file's closing brace, which keeps the user's comments."""
     entry = text_format.MessageToString(config.model_config_list.config[-1], as_utf8=True, indent=4)
     text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    for brace in reversed([match.start() for match in re.finditer("}", text)]):
-        edited = f"{text[:brace]}  config {{\n{entry}  }}\n{text[brace:]}"
+    entry = f"  config {{\n{entry}  }}\n"
+    ends = reversed([match.start() for match in re.finditer("[}>]", text)])
+    inserted = (text[:end] + entry + text[end:] for end in ends)
+    appended = f"{text}\nmodel_config_list {{\n{entry}}}\n".lstrip()
+    for edited in chain(inserted, [appended]):
         with suppress(text_format.ParseError):  # This brace was in a comment.
             if text_format.Parse(edited, ModelServerConfig()) == config:
-                return files.write_text(path, edited)
-    return write_config(path, config)
+                return files.write_text(path.resolve(), edited)
+    raise CnnkitError(f"{path} has no `model_config_list` to which the model can be added.")
 
 
 def _lock(model: Path) -> FileLock:
-    return FileLock(model.parent / ".models.lock")
+    return FileLock(model.parent / f"{files.LOCK_FILE}-models")
 
 
 def publish(staged: Path, model: Path) -> Path:
@@ -90,8 +116,8 @@ def publish(staged: Path, model: Path) -> Path:
 def rollback(model: str | os.PathLike[str], to: int | None = None) -> Path:
     """Withdraw a model's newest version, or all above `to`, and return the one that is left on top.
 
-    A running server switches over without dropping a request. Nothing is deleted: version 2
-    becomes the folder `2.withdrawn`.
+    Only cnnkit's own exports are withdrawn. A running server switches over without dropping a
+    request. Nothing is deleted: version 2 becomes the folder `2.withdrawn`.
 
     >>> network = cnnkit.models.lenet5()
     >>> [cnnkit.export(network, "repository/digits").name for _ in range(2)]
@@ -111,9 +137,16 @@ def rollback(model: str | os.PathLike[str], to: int | None = None) -> Path:
                 f"{model} has version(s) {', '.join(map(str, present))}, so there is no "
                 f"earlier version {'' if to is None else f'{to} '}to go back to."
             )
-        for number, version in present.items():
-            if number > target:
-                version.rename(folder / f"{number}{_WITHDRAWN}")
+        moves = {v: folder / f"{n}{_WITHDRAWN}" for n, v in present.items() if n > target}
+        for version, withdrawn in moves.items():
+            if not is_own_export(version):
+                raise CnnkitError(
+                    f"{version} is not an export of cnnkit's, so it is left as it is."
+                )
+            if withdrawn.exists():
+                raise CnnkitError(f"{withdrawn} is in the way of {version}. Move it away.")
+        for version, withdrawn in moves.items():
+            version.rename(withdrawn)
     return present[target]
 
 

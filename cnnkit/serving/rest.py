@@ -115,7 +115,7 @@ def read_inputs(request: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[s
     return {name: _tensor(columns[name], info) for name, info in inputs.items()}
 
 
-def _plain(name: str, tensor: Any) -> Any:
+def plain(name: str, tensor: Any) -> Any:
     array = np.asarray(tensor, object if isinstance(tensor, bytes) else None)
     if array.dtype != object:
         return array.tolist()
@@ -131,7 +131,7 @@ def _plain(name: str, tensor: Any) -> Any:
 
 def write_outputs(outputs: Mapping[str, Any], as_rows: bool) -> dict[str, Any]:
     """Return the reply. As in TF Serving, a lone output loses its name."""
-    columns = {name: _plain(name, tensor) for name, tensor in outputs.items()}
+    columns = {name: plain(name, tensor) for name, tensor in outputs.items()}
     lone = next(iter(columns.values())) if len(columns) == 1 else None
     if not as_rows:
         return {"outputs": columns if lone is None else lone}

@@ -1,7 +1,7 @@
 """Running a SavedModel as TF Serving does."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
+from cnnkit import batching
 from cnnkit.errors import CnnkitError
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
@@ -27,6 +28,26 @@ def first_line(error: BaseException) -> str:
         for line in getattr(cause, "message", str(cause)).splitlines()
     ]
     return next((line for line in lines if line and "root error(s)" not in line), "")[:500]
+
+
+def warmup_requests(folder: Path) -> Iterator[Any]:
+    path = folder / WARMUP_FILE
+    for record in tf.data.TFRecordDataset([str(path)]) if path.exists() else ():
+        yield PredictionLog.FromString(record.numpy()).predict_log.request
+
+
+def _pieces(inputs: Mapping[str, np.ndarray], count: int) -> list[slice]:
+    """Cut a batch by its rows' sizes, where those vary, and by their number."""
+    sizes, most = np.zeros(count, int), batching.MOST_FILE_BYTES
+    for name, values in inputs.items():
+        if name in ("text", "words"):  # Exports of 0.2.0 do not cut these up themselves.
+            most = batching.MOST_TEXT_BYTES
+        if values.dtype == object:
+            sizes += np.reshape([len(item) for item in values.flat], (count, -1)).sum(1, int)
+        else:
+            sizes += values[0].nbytes
+    groups = batching.by_size(range(count), sizes.item, _ROWS_AT_ONCE, most)
+    return [slice(rows[0], rows[-1] + 1) for rows in groups]
 
 
 class ServedModel:
@@ -61,8 +82,7 @@ class ServedModel:
         """Replay the export's warm-up requests, so that the first real one is not slow."""
         path = self._folder / WARMUP_FILE
         try:
-            for record in tf.data.TFRecordDataset([str(path)]) if path.exists() else ():
-                request = PredictionLog.FromString(record.numpy()).predict_log.request
+            for request in warmup_requests(self._folder):
                 inputs = {name: tf.make_ndarray(value) for name, value in request.inputs.items()}
                 self.run(request.model_spec.signature_name or "serving_default", inputs)
         except (ValueError, DecodeError, tf.errors.OpError) as error:
@@ -76,10 +96,10 @@ class ServedModel:
         tensors = [*definition.inputs.values(), *definition.outputs.values()]
         batched = all(t.tensor_shape.dim and t.tensor_shape.dim[0].size == -1 for t in tensors)
         lengths = {len(value) if value.ndim else 0 for value in feeds.values()}
-        if not batched or len(lengths) != 1 or max(lengths) <= _ROWS_AT_ONCE:
+        if not batched or len(lengths) != 1 or max(lengths) <= 1:
             return self._session.run(fetches, feeds)
         pieces = [
-            self._session.run(fetches, {k: v[i : i + _ROWS_AT_ONCE] for k, v in feeds.items()})
-            for i in range(0, max(lengths), _ROWS_AT_ONCE)
+            self._session.run(fetches, {name: values[rows] for name, values in feeds.items()})
+            for rows in _pieces(inputs, max(lengths))
         ]
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in fetches}

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from cnnkit.inputs import frames, image, kinds, text, views
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Classes, FramePairInput, Map, Mask, Spec, TextInput
+from cnnkit.spec import AudioInput, Classes, FramePairInput, Map, Mask, Spec, TextInput
 
 DEFAULT = "serving_default"
 TOP = 5
@@ -61,7 +61,8 @@ def _tensor(model: Model) -> Signature:
     def answer(inputs: tf.Tensor) -> Tensors:
         # The server does not compare a request's shape with the signature's.
         inputs = tf.ensure_shape(inputs, (None, *taken.shape))
-        return outputs(spec, views.answer(model, inputs)) | _features(model, inputs)
+        run = views.answer_words if isinstance(taken, TextInput) else views.answer
+        return outputs(spec, run(model, inputs)) | _features(model, inputs)
 
     low, high = {"text": (0, 3), "audio": (-1, 1)}.get(taken.kind, (0, 255))
     sample = random.uniform(low, high, (1, *(side or 9 for side in taken.shape))).astype(
@@ -80,7 +81,7 @@ def default(model: Model, ten_crop: bool = False) -> Signature:
         text.to_input(tf.constant([""]), taken)  # Says now, not from inside a trace, if it cannot.
         return Signature(
             [tf.TensorSpec((None,), tf.string, "text")],
-            lambda texts: from_tensor(text.to_input(tf.ensure_shape(texts, (None,)), taken)),
+            lambda texts: outputs(spec, views.answer_texts(model, tf.ensure_shape(texts, (None,)))),
             [text.samples()],
         )
     if isinstance(taken, FramePairInput):
@@ -103,6 +104,8 @@ def default(model: Model, ten_crop: bool = False) -> Signature:
     module = kinds.MODULES[taken.kind]
 
     def from_files(encoded: tf.Tensor) -> Tensors:
+        if isinstance(taken, AudioInput):
+            return outputs(spec, views.answer_sounds(model, tf.ensure_shape(encoded, (None,))))
         canvases = tf.map_fn(
             lambda data: module.bytes_to_canvas(data, taken),
             encoded,

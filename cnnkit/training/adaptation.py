@@ -8,6 +8,7 @@ import numpy as np
 
 from cnnkit.data import Split
 from cnnkit.data.example_files import ExampleFiles
+from cnnkit.data.examples import spread_rows
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs import text
 from cnnkit.inputs.image import to_input
@@ -18,6 +19,8 @@ from cnnkit.statistics import moments
 
 MOST_WORDS = 50_000
 _SHORTEST_CLIP_SECONDS = 0.25
+_MOST_STRETCHES = 8
+_MEASURED = 500
 # Each gives the centre and the spread of every channel.
 _METHODS = {
     "z_score": lambda m: (m.mean, np.sqrt(np.diag(m.covariance).clip(0))),
@@ -40,7 +43,7 @@ def arguments_for(own: Input, split: Split) -> dict[str, Any]:
     split.examples.require(own.kind)
     if isinstance(own, TextInput):
         return {"vocabulary": commonest_words(split, MOST_WORDS)}
-    some = split.subset(np.arange(0, len(split), -(-len(split) // 500)))
+    some = split.subset(spread_rows(len(split), _MEASURED))
     if isinstance(own, AudioInput) and isinstance(split.examples, ExampleFiles):
         rates, seconds = np.transpose(split.examples.rates_and_seconds(some.rows))
         rate = min(int(np.percentile(rates, 50, method="lower")), own.sample_rate)
@@ -66,8 +69,6 @@ def _fit_scaling(model: Any, split: Split, method: str) -> None:
     for whitening in model.layers[2:3]:
         if isinstance(whitening, Whitening):
             whitening.adapt(layer(to_input(batch, image)) for batch in split.prepared(image))
-    # Functions traced before now hold the old values as constants.
-    model.train_function = model.test_function = model.predict_function = None
 
 
 def adapt(model: Any, split: Split, method: str = "z_score") -> None:
@@ -75,6 +76,7 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
 
     For pictures, that is its `Scaling` layer, and a `Whitening` layer that follows it. For
     sentences, it is the vocabulary, unless the model has one: its weights belong to those words.
+    For sounds, it is how many stretches of a long one training draws from.
 
     Args:
         method: For each channel, "z_score" is (x - mean) / deviation, "min_max" is
@@ -92,3 +94,10 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     elif isinstance(spec.input, TextInput) and not spec.input.vocabulary:
         words = commonest_words(split, spec.options["vocabulary"])
         model.spec = replace(spec, input=TextInput(words))
+    elif isinstance(spec.input, AudioInput) and isinstance(split.examples, ExampleFiles):
+        split.examples.require(spec.input.kind)
+        rows = split.rows[spread_rows(len(split), _MEASURED)]
+        _, seconds = np.transpose(split.examples.rates_and_seconds(rows))
+        clips = np.percentile(seconds, 90) * spec.input.sample_rate / spec.input.samples
+        stretches = int(np.clip(round(clips), 1, _MOST_STRETCHES))
+        model.spec = replace(spec, input=replace(spec.input, stretches=stretches))

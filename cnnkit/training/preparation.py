@@ -6,13 +6,45 @@ from typing import Any
 
 from cnnkit import models
 from cnnkit.data import Data
+from cnnkit.data.examples import Examples
 from cnnkit.errors import CnnkitError
 from cnnkit.models import storage
+from cnnkit.models.family import Family
 from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Recipe
-from cnnkit.spec import Classes, ImageInput, TextInput
-from cnnkit.training import evaluation, methods, trainer
+from cnnkit.spec import Classes, ImageInput, Input, Spec
+from cnnkit.training import calibration, evaluation, methods, trainer
 from cnnkit.training.adaptation import adapt, arguments_for
+
+
+def picture_input(family: Family, recipe: Recipe, examples: Examples) -> ImageInput | None:
+    """Return the input of a new network of pictures, unless decoding them must decide it."""
+    own = family.forms.get(recipe.build.get("form", ""), family.input)
+    if not isinstance(own, ImageInput) or own.framing == "stretch" or examples.kind != "image":
+        return None
+    if "input_shape" in recipe.build:
+        own = own.reshaped(recipe.build["input_shape"])
+    elif recipe.whole_pictures:
+        own = own.in_proportion(examples.proportions(), family.stride, family.least_side)
+    return own.whole() if recipe.whole_pictures else own
+
+
+def framed(spec: Spec, recipe: Recipe) -> Input:
+    """Return the input with which a model that exists is trained."""
+    image = spec.input
+    if not isinstance(image, ImageInput):
+        return image
+    if image.framing == "digit":  # Cropping each picture to its ink would harm other data.
+        image = replace(image, framing="centre")
+    has_chosen_crops = spec.network is None and image.canvas != image.shape
+    return image.whole() if recipe.whole_pictures and not has_chosen_crops else image
+
+
+def is_stored(family: Family, weights: Any) -> bool:
+    """Say whether `weights` is the path of a run or a model, and not a name."""
+    if weights is None or str(weights) in family.pretrained:
+        return False
+    return Path(weights).expanduser().exists()
 
 
 def build(name: str, data: Data, recipe: Recipe, weights: Any, vectors: Any, seed: int) -> Model:
@@ -22,8 +54,10 @@ def build(name: str, data: Data, recipe: Recipe, weights: Any, vectors: Any, see
     if weights is None:
         arguments = {**arguments_for(family.input, data.train), **recipe.build}
         arguments |= {} if vectors is None else {"vectors": vectors}
-    elif str(weights) not in family.pretrained and Path(weights).expanduser().exists():
-        theirs = storage.load(weights).spec
+        if image := picture_input(family, recipe, data.train.examples):
+            arguments["input_shape"] = image.shape
+    elif is_stored(family, weights):
+        theirs = storage.spec_in(weights)
         as_trained = storage.builder_arguments(theirs) if theirs.network == name else {}
         arguments = {**as_trained, "weights": weights}
     else:
@@ -32,6 +66,7 @@ def build(name: str, data: Data, recipe: Recipe, weights: Any, vectors: Any, see
         model = family.builder(
             None if data.train.vectors is not None else data.class_names, **arguments
         )
+    model.spec = replace(model.spec, input=framed(model.spec, recipe))
     if recipe.scaling and weights is None:
         adapt(model, data.train, recipe.scaling)
     return model
@@ -53,17 +88,11 @@ def _take_class_names(model: Model, data: Data) -> None:
     model.spec = replace(spec, output=output)
 
 
-def _without_digit_framing(model: Model) -> None:
-    """The shipped digit model crops each picture to its ink, which would harm other data."""
-    spec = spec_of(model)
-    if isinstance(spec.input, ImageInput) and spec.input.framing == "digit":
-        model.spec = replace(spec, input=replace(spec.input, framing="centre"))
-
-
-def suit(model: Model, data: Data) -> None:
+def suit(model: Model, data: Data, recipe: Recipe) -> None:
     _take_class_names(model, data)
-    _without_digit_framing(model)
-    if isinstance(spec_of(model).input, TextInput):
+    model.spec = replace(model.spec, input=framed(model.spec, recipe))
+    calibration.set_temperature(model, 1.0)  # It belongs to the weights that it was fitted for.
+    if not isinstance(model.spec.input, ImageInput):
         adapt(model, data.train)
 
 

@@ -1,7 +1,6 @@
 """Finding a model's recipe, and turning its names into augmentations."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +9,11 @@ import numpy as np
 from cnnkit import augment, models
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError, choose, require_at_least
-from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import AudioInput, ImageInput
+from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
+from cnnkit.spec import AudioInput, ImageInput, Input
+from cnnkit.training import mirroring
 
-_OWN_MODEL = Recipe((Stage(20, 64, 1e-3, augment={"crop": {}, "flip": {}}),))
-_NUMBER_WORDS = {"zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"}
+_OWN_MODEL = Recipe((Stage(20, 64, 1e-3, augment=WARP_AND_FLIP),), whole_pictures=True)
 
 
 def resolve(
@@ -35,14 +34,20 @@ def resolve(
                 tuning = replace(
                     last, epochs=5, learning_rate=np.min(last.learning_rate).item() / 4
                 )
-                recipes["head"] = Recipe((family.head,))
-                recipes["finetune"] = Recipe((family.head, family.tuning or tuning))
+                whole = recipes["fast"].whole_pictures
+                stages = (family.head, family.tuning or tuning)
+                recipes["head"] = Recipe(stages[:1], whole_pictures=whole)
+                recipes["finetune"] = Recipe(stages, whole_pictures=whole)
                 recipes["fast"] = recipes[family.transfer]
             elif recipe in ("head", "finetune"):
                 raise CnnkitError(
                     f"The recipe {recipe!r} starts from trained `weights`; give some."
                 )
         recipe = choose("recipe", recipe, recipes)
+    return with_sizes(recipe, epochs, batch_size)
+
+
+def with_sizes(recipe: Recipe, epochs: int | None, batch_size: int | None) -> Recipe:
     stages = list(recipe.stages)
     if epochs is not None:
         stages[-1] = replace(stages[-1], epochs=epochs)
@@ -54,11 +59,37 @@ def resolve(
     return replace(recipe, stages=tuple(stages))
 
 
-def are_symbols(class_names: Sequence[str]) -> bool:
-    """Say whether the classes may be digits or letters, whose mirror images are other things."""
-    endings = [re.split(r"[\s_\-]+", name.strip().lower())[-1] for name in class_names]
-    symbols = sum(len(end) == 1 or end.isdecimal() or end in _NUMBER_WORDS for end in endings)
-    return 2 * symbols >= len(class_names)
+def keeping_flips(plan: Recipe, keep: Callable[[Mapping[str, Any]], object]) -> Recipe:
+    """Leave out each flip whose arguments `keep` refuses."""
+    stages = (
+        replace(stage, augment={k: v for k, v in stage.augment.items() if k != "flip" or keep(v)})
+        for stage in plan.stages
+    )
+    return replace(plan, stages=tuple(stages))
+
+
+def settle_flips(plan: Recipe, train: Split, taken: Input, flip: bool | None) -> tuple[Recipe, str]:
+    """Return the recipe with the flips that will be made, and why any were left out."""
+    if flip:
+        suited = [s.train_from is None and s.train_to is None for s in plan.stages]
+        if not (isinstance(taken, ImageInput) and any(suited)):
+            raise CnnkitError("`flip` needs a stage that trains on pictures; this recipe has none.")
+        stages = (
+            replace(stage, augment={**stage.augment, "flip": {}}) if takes_pictures else stage
+            for stage, takes_pictures in zip(plan.stages, suited, strict=True)
+        )
+        return replace(plan, stages=tuple(stages)), ""
+    flips = [stage.augment["flip"] for stage in plan.stages if "flip" in stage.augment]
+    if flip is False:
+        return keeping_flips(plan, lambda _: False), ""
+    if not isinstance(taken, ImageInput) or all(given.get("always") for given in flips):
+        return plan, ""
+    verdict = mirroring.judge(train, taken)
+    if verdict == "harmful":
+        settled = keeping_flips(plan, lambda given: given.get("always"))
+        return settled, "the pictures of a class face one way"
+    settled = keeping_flips(plan, lambda given: verdict == "safe" or not given.get("if_safe"))
+    return settled, "" if settled == plan else "the pictures do not show that mirroring is safe"
 
 
 def augmentations(stage: Stage, train: Split, taken: Any) -> list[augment.Augmentation]:
@@ -68,24 +99,21 @@ def augmentations(stage: Stage, train: Split, taken: Any) -> list[augment.Augmen
         padding = min(taken.crop) // 8 if taken.canvas == taken.shape else 0
         return augment.RandomCrop(taken.crop, **{"padding": padding} | given)
 
+    if not stage.augment:
+        return []
+    if not isinstance(taken, ImageInput | AudioInput):
+        raise CnnkitError(f"A recipe's `augment` is for pictures and sounds, not {taken.kind}.")
     makers: dict[str, Callable[..., augment.Augmentation]] = {
         "crop": crop,
-        "flip": augment.RandomFlip,
+        # A picture that keeps a margin is moved by cropping it.
+        "warp": augment.RandomWarp if taken.canvas == taken.shape else lambda **_: crop(),
+        "flip": lambda **_: augment.RandomFlip(),
         "pca_color": lambda **given: augment.PCAColor.fit(train.prepared(taken), **given),
         "affine": augment.RandomAffine,
         "elastic": augment.RandomElastic,
     }
-    if stage.augment and not isinstance(taken, ImageInput | AudioInput):
-        raise CnnkitError(f"A recipe's `augment` is for pictures and sounds, not {taken.kind}.")
-    unsuited = {
-        "flip": are_symbols(train.class_names) and train.masks is None,
-        "pca_color": taken.shape[-1] != 3,
-    }
-    unsuited["flip"] &= not stage.augment.get("flip", {}).get("always")
     return [
-        choose("augmentation", name, makers)(
-            **{k: v for k, v in arguments.items() if k != "always"}
-        )
+        choose("augmentation", name, makers)(**arguments)
         for name, arguments in stage.augment.items()
-        if not unsuited.get(name)
+        if name != "pca_color" or taken.shape[-1] == 3
     ]

@@ -140,8 +140,10 @@ class Resume(keras.callbacks.Callback):
                     key: [stored[name] for name in stored.files if name.startswith(f"{key}/")]
                     for key in state["callbacks"]
                 }
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise CnnkitError(f"{self.path} is damaged. Delete it to start afresh.") from error
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise CnnkitError(
+                f"{self.path} is damaged, or is not cnnkit's. Use another folder, or move it away."
+            ) from error
         if [value.shape for value in values] != [tuple(v.shape) for v in variables]:
             raise CnnkitError(f"{self.path} is from another model or optimizer. Use a new folder.")
         for variable, value in zip(variables, values, strict=True):

@@ -14,10 +14,10 @@ from cnnkit import progress
 from cnnkit.data import Data, Split, batches, fetching, store
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.views import for_inference
-from cnnkit.models import storage
+from cnnkit.models import provenance, storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.training import distribution, methods, optimizers, recipes
+from cnnkit.training import calibration, distribution, methods, optimizers, recipes
 from cnnkit.training.callbacks import Diverged, FollowEpochs, Journal, KeepBest, StopOnNaN
 from cnnkit.training.resume import Resume
 from cnnkit.training.runs import Run
@@ -27,7 +27,6 @@ from cnnkit.training.runs import Run
 class Outcome:
     history: list[dict[str, float]]
     seconds: float
-    validation_accuracy: float | None
 
 
 @contextmanager
@@ -90,6 +89,7 @@ def fit_recipe(
             writes.write_history(journal.rows)
             writes.write_tensorboard(journal.rows[-1])
 
+    model.trained_on = provenance.joined(model.trained_on, data.train.identities())
     best, rows, seconds = None, list[dict[str, float]](), 0.0
     for number, stage in enumerate(recipe.stages, 1):
         if stage.schedule == "plateau" and data.validation is None:
@@ -129,5 +129,6 @@ def fit_recipe(
                 raise Diverged(f"{error} The best model until then {kept}.") from None
         keeper.restore()
         best, rows, seconds = keeper.best, journal.rows, journal.seconds
+    calibration.calibrate(model, data.validation)
     save()
-    return Outcome(rows, seconds, best)
+    return Outcome(rows, seconds)

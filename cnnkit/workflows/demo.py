@@ -1,6 +1,5 @@
 """The main job from end to end, on the digits inside the package."""
 
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -25,12 +24,12 @@ def demo(out: Path | None = None) -> dict[str, Any]:
         model = train("lenet5", digits, out=run.folder)
         progress.note("Exporting")
         version = export(model, folder / "saved_models" / "lenet5")
-        picture = folder / "digit.png"
+        picture = Path(temporary, "digit.png")
         Image.fromarray(next(digits.test.pixels())[0, ..., 0]).save(picture)
         with serve(version.parent, port=0, engine="embedded") as server:
             (answer,) = predict(server.urls["lenet5"], picture)
         return {
-            **json.loads(run.metrics.read_bytes()),
+            **run.read_metrics(),
             "url": server.urls["lenet5"],
             "prediction": {"input": picture.name, "label": answer.label, "score": answer.score},
             "true_label": digits.class_names[digits.test.labels[0]],

@@ -1,40 +1,130 @@
-"""Measuring a trained model on any source of data."""
+"""Measuring a trained model on examples that it has not seen, from any source of data."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cnnkit import progress
-from cnnkit.data import Data, Split
-from cnnkit.data.loading import load_for_testing
+from cnnkit.data import Data, Split, holding_out
+from cnnkit.data.loading import load_for_model
+from cnnkit.data.split import Origin, note_skipped
+from cnnkit.errors import CnnkitError, choose
 from cnnkit.models import storage
 from cnnkit.models.model import spec_of
-from cnnkit.spec import Classes
+from cnnkit.training import earlier_runs
 from cnnkit.training.evaluation import measure
 
+Splits = dict[str, Split]
+_NAMES = dict.fromkeys(("train", "validation", "test", "all"))
 
-def evaluate(model: Any, data: Any, ten_crop: bool = False, encoding: str = "utf-8") -> Any:
-    """Measure a model on the data's test split, or on all of the data if it has none.
 
-    The result has `accuracy`, `examples` and `summary()`. For classes it also has `top5_accuracy`,
-    `errors`, `per_class()` and `confusion()`, and for masks the last two and `mean_iou`.
+def _count_seen(splits: Splits, seen: np.ndarray | None) -> int:
+    return sum(int(split.among(seen).sum()) for split in splits.values())
+
+
+def _default_name(splits: Splits, seen: np.ndarray | None) -> str:
+    if "test" in splits:
+        return "test"
+    if seen is None:
+        return "validation" if "validation" in splits else "all"
+    if not (count := _count_seen(splits, seen)):
+        return "all"
+    # A few copies of training examples do not make other data the model's training data.
+    is_training_data = 2 * count > min(len(seen), sum(map(len, splits.values())))
+    return "validation" if is_training_data else "unseen"
+
+
+def _as_in_training(splits: Splits, seen: np.ndarray | None) -> Splits:
+    """Divide a source into the splits that a run had, or would have."""
+    if not (whole := splits.get("train") or splits.get("all")):
+        return splits
+    own = {name: split for name, split in splits.items() if name != "all"}
+    if not (was_seen := whole.among(seen)).any():
+        train, validation, _ = holding_out.apart(Origin(splits, None, 0))
+    else:
+        train = whole.subset(was_seen, "train")
+        validation = own.get("validation") or whole.subset(~was_seen, "validation")
+        if test := own.get("test"):
+            validation = validation.subset(~validation.among(test.identities()))
+    return own | {"train": train} | ({} if validation is None else {"validation": validation})
+
+
+def _chosen(splits: Splits, name: str, seen: np.ndarray | None) -> list[Split]:
+    if name in ("all", "unseen"):
+        return [replace(split, name=name) for split in splits.values()]
+    available = splits if name == "test" else _as_in_training(splits, seen)
+    if name not in available:
+        raise CnnkitError(f"The data has no {name} split. Leave out `--split`, or choose another.")
+    return [available[name]]
+
+
+def _unseen(chosen: list[Split], seen: np.ndarray | None) -> list[Split]:
+    kept = [rest for split in chosen if (rest := split.subset(~split.among(seen)))]
+    if not kept:
+        raise CnnkitError(
+            "The model was trained on all of these examples, so they cannot measure it. Give "
+            "others, or ask for its training accuracy with `--split train`."
+        )
+    if left_out := sum(map(len, chosen)) - sum(map(len, kept)):
+        progress.note(f"Left out {left_out:,} of the examples, which the model was trained on.")
+    return kept
+
+
+def evaluate(
+    model: Any,
+    data: Any,
+    ten_crop: bool = False,
+    encoding: str = "utf-8",
+    split: str | None = None,
+) -> Any:
+    """Measure a model on the examples that it was not trained on.
+
+    Those are the data's test split if it has one; the held-out part, if the model was trained on
+    this data; and otherwise all of it.
+
+    The result has `split`, `examples`, `accuracy`, its 95% `interval`, and `summary()`. For classes
+    it also has `top5_accuracy`, `errors`, `per_class()` and `confusion()`, and for masks the last
+    two and `mean_iou`.
 
     Args:
         model: A model, a run folder or a `.keras` file.
         data: One split, what `cnnkit.data.load` returns, or anything that it takes.
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         encoding: Of text files and tables.
+        split: "test", "validation", "train" or "all". Only the last two count training examples.
 
-    >>> cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits").accuracy > 0.99
-    True
+    >>> result = cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits")
+    >>> result.split, result.examples, result.interval[0] > 0.99
+    ('test', 2000, True)
     """
-    model = storage.model_from(model)
+    if split is not None:
+        choose("split", split, _NAMES)
+    given, model = model, storage.model_from(model)
+    seen = model.trained_on
+    earlier = earlier_runs.settings_in(given) if seen is None else None
     if isinstance(data, Split):
-        splits = [data]
-    elif isinstance(data, Data):
-        splits = [data.test] if data.test else list(filter(None, (data.train, data.validation)))
+        if split not in (None, "all", data.name):
+            raise CnnkitError(f"`data` is one split, {data.name!r}, so it has no {split!r} split.")
+        split, chosen = split or data.name, [data]
+        return measure(
+            model, chosen if split in ("train", "all") else _unseen(chosen, seen), ten_crop
+        )
+    if isinstance(data, Data):
+        splits, origin = data.splits, data.origin
     else:
-        spec = spec_of(model)
-        found = load_for_testing(data, spec.input, encoding, isinstance(spec.output, Classes))
-        splits = list(found.splits.values())
-        for item in found.skipped:
-            progress.note(f"Skipped {item.path}: {item.reason}")
-    return measure(model, splits, ten_crop)
+        test_is_enough = split in (None, "test") and not earlier
+        found = load_for_model(data, spec_of(model), encoding, test_is_enough)
+        note_skipped(found.skipped)
+        splits, origin = found.splits, Origin(found.splits, None, 0)
+    if earlier and origin:
+        seen = earlier_runs.trained_on(earlier, origin)
+    name = split or _default_name(splits, seen)
+    chosen = _chosen(splits, name, seen)
+    if name not in ("train", "all"):
+        chosen = _unseen(chosen, seen)
+    elif name == "all" and seen is None:
+        progress.note("This model has no record of what it was trained on, so nothing is left out.")
+    elif name == "all" and (count := _count_seen(splits, seen)):
+        progress.note(f"The model was trained on {count:,} of these examples.")
+    return measure(model, chosen, ten_crop)

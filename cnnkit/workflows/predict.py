@@ -4,80 +4,152 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cnnkit import progress
-from cnnkit.data.example_files import in_parallel, named_errors
+from cnnkit import batching, progress
+from cnnkit.data.example_files import in_parallel, or_error
 from cnnkit.data.layouts.folders import files_in
-from cnnkit.data.layouts.tables import lines_of, read_text
-from cnnkit.errors import CnnkitError, MissingPathError
+from cnnkit.data.layouts.unlabelled_texts import Named, texts_in
+from cnnkit.errors import CnnkitError
 from cnnkit.inputs import text, views
 from cnnkit.inputs.kinds import file_reader
 from cnnkit.models.model import Model, spec_of
 from cnnkit.serving import signatures
-from cnnkit.serving.client import answer_files
+from cnnkit.serving.client import Answers, Item, Row, answer_files, answer_items, require_an_answer
+from cnnkit.spec import ImageInput
 from cnnkit.workflows.targets import Target, as_rows, target_from
 
-_BATCH = 32
-_MOST_BATCH_CHARACTERS = 1 << 20
-Answers = Iterator[dict[str, Any]]
+_FILES_AT_ONCE, _SENTENCES_AT_ONCE = 32, 256
 Given = str | os.PathLike[str]
+NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """A model without classes has only `outputs`: all that its export gives, such as `mask`."""
+    """The answer for one input or, if there is none, the `error` that says why.
+
+    A model without classes has only `outputs`: all that its export gives, such as `mask`.
+    """
 
     input: str
-    label: str | None
-    score: float | None
-    probabilities: list[float] | None = field(repr=False)
-    outputs: dict[str, Any] = field(repr=False, compare=False)
+    label: str | None = None
+    score: float | None = None
+    error: str | None = None
+    _answer: Row | CnnkitError = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        row = self._answer if isinstance(self._answer, dict) else {}
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in row.items()}
+
+    @property
+    def probabilities(self) -> list[float] | None:
+        return self.outputs.get("probabilities")
 
 
-def _sentences(inputs: Sequence[Given], encoding: str) -> list[str]:
-    sentences = []
+def _exists(given: Given) -> bool:
+    # `Path.exists` raises for a long sentence.
+    return os.path.exists(os.path.expanduser(given))  # noqa: PTH110, PTH111
+
+
+def _texts(inputs: Sequence[Given], encoding: str) -> Iterator[Named]:
     for given in inputs:
-        if isinstance(given, str):
-            sentences.append(given)
-        elif Path(given).is_file():
-            sentences += filter(str.strip, lines_of(read_text(Path(given), encoding)))
+        if not isinstance(given, str):
+            yield from texts_in(Path(given).expanduser(), encoding)
+        elif any(map(str.isalnum, given)) and _exists(given):
+            # It is not read, since a string may have come from anyone.
+            advice = "Give it as a `Path` to read it, or add a space to make it a sentence."
+            yield given, CnnkitError(f"{given!r} is the name of a file or folder. {advice}")
         else:
-            raise MissingPathError(f"{given} is not a file. Give sentences, or a file of them.")
-    return sentences
+            yield given, given
 
 
-def _answer_sentences(target: Target, sentences: Sequence[str]) -> Answers:
-    encoded = np.array([sentence.encode(errors="replace") for sentence in sentences], object)
-    if (longest := max(map(len, encoded), default=1)) > text.MOST_BYTES:
-        raise CnnkitError(f"{max(sentences, key=len)[:40]!r}...: {text.TOO_LONG}.")
-    size = min(8 * _BATCH, _MOST_BATCH_CHARACTERS // max(longest, 1))
-    for start in range(0, len(encoded), size):
-        yield from target.send({"text": encoded[start : start + size]})
+def _encoded(name: str, sentence: str | CnnkitError) -> Item:
+    called = f"{name[:60]!r}{'...' * (len(name) > 60)}"
+    if isinstance(sentence, CnnkitError):
+        return called, sentence
+    if len(data := sentence.encode(errors="replace")) > text.MOST_BYTES:
+        return called, CnnkitError(f"{called}: {text.TOO_LONG}.")
+    return called, data
+
+
+def _answer_texts(target: Target, inputs: Sequence[Given], encoding: str) -> NamedAnswers:
+    for_names, for_texts = tee(_texts(inputs, encoding))
+    answers = answer_items(
+        lambda batch: target.send({"text": np.array(batch, object)}),
+        (_encoded(*named) for named in for_texts),
+        _SENTENCES_AT_ONCE,
+        batching.MOST_TEXT_BYTES,
+    )
+    return zip((name for name, _ in for_names), answers, strict=True)
 
 
 def _decoded_here(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answers:
     """Decode in threads, and trace only the network."""
-    spec: Any = spec_of(model)
-    answer, read = (
-        views.canvas_function(model, ten_crop),
-        partial(named_errors, file_reader(spec.input)),
-    )
-    for start in range(0, len(paths), _BATCH):
-        values = answer(np.stack(list(in_parallel(read, paths[start : start + _BATCH]))))
-        yield from as_rows({k: v.numpy() for k, v in signatures.outputs(spec, values).items()})
+    spec = spec_of(model)
+    answer = views.canvas_function(model, ten_crop)
+    read = partial(or_error, file_reader(spec.image))
+    for start in range(0, len(paths), _FILES_AT_ONCE):
+        batch = list(in_parallel(read, paths[start : start + _FILES_AT_ONCE]))
+        rows: Iterator[Row] = iter(())
+        if canvases := [item for item in batch if isinstance(item, np.ndarray)]:
+            outputs = signatures.outputs(spec, answer(np.stack(canvases)))
+            rows = iter(as_rows({name: values.numpy() for name, values in outputs.items()}))
+        yield from (item if isinstance(item, CnnkitError) else next(rows) for item in batch)
+
+
+def _listed(inputs: Sequence[Given]) -> list[tuple[Path, CnnkitError | None]]:
+    listed: list[tuple[Path, CnnkitError | None]] = []
+    for given in inputs:
+        try:
+            listed += [(path, None) for path in files_in([given])]
+        except CnnkitError as error:
+            listed.append((Path(given), error))
+    return listed
 
 
 def _answer_files(target: Target, paths: Sequence[Path], ten_crop: bool) -> Answers:
-    model = target.model
-    if model is not None and (ten_crop or not getattr(model.spec.output, "features", None)):
-        return _decoded_here(model, paths, ten_crop)
-    return answer_files(
-        lambda batch: target.send({"bytes": np.array(batch, object)}), paths, _BATCH
-    )
+    if (model := target.model) is not None:
+        is_plain = not getattr(model.spec.output, "features", None)
+        if ten_crop or (is_plain and isinstance(model.spec.input, ImageInput)):
+            return _decoded_here(model, paths, ten_crop)
+    return answer_files(target.send, paths, _FILES_AT_ONCE, target.most_file_bytes)
+
+
+def _prediction(name: object, answer: Any, target: object) -> Prediction:
+    if isinstance(answer, CnnkitError):
+        return Prediction(str(name), error=str(answer), _answer=answer)
+    row = answer if isinstance(answer, dict) else {"features": answer}  # A lone output has no name.
+    if not row.keys() & {"label", "mask", "features"}:
+        raise CnnkitError(f"{target} is not a model that cnnkit exported.")
+    row |= {key: np.asarray(row[key]) for key in row.keys() & {"probabilities", "mask", "features"}}
+    return Prediction(str(name), row.get("label"), row.get("score"), _answer=row)
+
+
+def predictions(
+    target: Any, given: Sequence[Given], ten_crop: bool, timeout: float, encoding: str, bar: bool
+) -> Iterator[Prediction]:
+    """Yield what `predict` returns, as it comes."""
+    asked = target_from(target, timeout)
+    if ten_crop and asked.model is None:
+        raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
+    if ten_crop and asked.model is not None:
+        views.check_ten_crop(asked.model)
+    if "boxes" in asked.inputs():
+        raise CnnkitError("A tracker needs frames and a box. Use `cnnkit.track` or `cnnkit track`.")
+    if "text" in asked.inputs() or not (asked.inputs() or any(map(_exists, given))):
+        answers, total = _answer_texts(asked, given, encoding), None
+    else:
+        listed = _listed(given)
+        rows = _answer_files(asked, [path for path, error in listed if not error], ten_crop)
+        answers, total = ((path, error or next(rows)) for path, error in listed), len(listed)
+    with progress.bars(bar and (total is None or total > _FILES_AT_ONCE)) as bars:
+        for name, answer in bars.track(answers, total, description="Answering"):
+            yield _prediction(name, answer, target)
 
 
 def predict(
@@ -89,9 +161,13 @@ def predict(
 ) -> list[Prediction]:
     """Answer for files, and for all files under folders, in order.
 
+    An input that cannot be answered is named on standard error, and its prediction has only
+    `error`. If that is so of all the inputs, the error is raised.
+
     Args:
         target: A model, a run folder, a `.keras` file, an exported model's folder, or its URL.
-        inputs: For a model of sentences, each string is one, and a `Path` has one on each line.
+        inputs: For a model of sentences, each string is one. A `Path` is a table or JSON Lines with
+            `text`, a file with one on each line, or a folder with one in each file.
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         timeout: Seconds to wait for each of a server's answers.
         encoding: Of a file of sentences.
@@ -103,26 +179,8 @@ def predict(
     True
     """
     given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    asked = target_from(target, timeout)
-    if ten_crop and asked.model is None:
-        raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
-    if "boxes" in asked.inputs():
-        raise CnnkitError("A tracker needs frames and a box. Use `cnnkit.track` or `cnnkit track`.")
-    names: Sequence[Any]
-    if "text" in asked.inputs():
-        names = sentences = _sentences(given, encoding)
-        answers = _answer_sentences(asked, sentences)
-    else:
-        names = paths = files_in(given)
-        answers = _answer_files(asked, paths, ten_crop)
-    predictions = []
-    with progress.bars(len(names) > _BATCH) as bars:
-        for name, row in zip(
-            names, bars.track(answers, len(names), description="Answering"), strict=True
-        ):
-            row = row if isinstance(row, dict) else {"features": row}  # A lone output has no name.
-            if not row.keys() & {"label", "mask", "features"}:
-                raise CnnkitError(f"{target} is not a model that cnnkit exported.")
-            label, score, probabilities = map(row.get, ("label", "score", "probabilities"))
-            predictions.append(Prediction(str(name), label, score, probabilities, row))
-    return predictions
+    answers = list(predictions(target, given, ten_crop, timeout, encoding, bar=True))
+    require_an_answer([answer._answer for answer in answers])
+    for error in filter(None, (answer.error for answer in answers)):
+        progress.note(error)
+    return answers

@@ -1,5 +1,6 @@
 """A model to ask, wherever it is: here, in an export, or on a server."""
 
+import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from cnnkit.inputs import decode, views
 from cnnkit.models import storage
 from cnnkit.models.model import Model
 from cnnkit.serving import repository, rest, signatures
-from cnnkit.serving.client import Client, Rejected, Rows
+from cnnkit.serving.client import MOST_SENT_BYTES, Client, Rejected, Rows
 from cnnkit.serving.session import ServedModel, first_line
 
 Columns = Mapping[str, np.ndarray]
@@ -23,16 +24,21 @@ Columns = Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Target:
-    """`send` answers a batch as `serving_default` does, and `inputs` names what that takes."""
+    """`send` answers a batch as `serving_default` does, and `inputs` names its inputs, if known."""
 
     send: Callable[[Columns], Rows]
     inputs: Callable[[], set[str]]
     model: Model | None = None
+    most_file_bytes: float = math.inf
 
 
 def as_rows(outputs: Mapping[str, Any]) -> Rows:
-    rows = rest.write_outputs(outputs, as_rows=True)["predictions"]
-    return rows if len(outputs) > 1 else [dict.fromkeys(outputs, row) for row in rows]
+    """Return each example's outputs. Numbers stay in arrays, which take an eighth of the memory."""
+    columns = {
+        name: values if values.ndim > 1 and values.dtype != object else rest.plain(name, values)
+        for name, values in outputs.items()
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _sending(run: Callable[[Columns], Mapping[str, Any]]) -> Callable[[Columns], Rows]:
@@ -61,7 +67,7 @@ def _in_memory(model: Model) -> Target:
 def target_from(given: Any, timeout: float = 60.0) -> Target:
     if isinstance(given, str) and "://" in given:
         client = Client(given, timeout)
-        return Target(client.send, cache(client.inputs))
+        return Target(client.send, cache(client.inputs), most_file_bytes=MOST_SENT_BYTES)
     if isinstance(given, str | os.PathLike):
         if not Path(given).expanduser().exists():
             raise MissingPathError(

@@ -40,7 +40,7 @@ def track(
     if not paths:
         raise CnnkitError("`frames` is empty. Give files, or a folder of them.")
     asked = target_from(target, timeout)
-    if "boxes" not in asked.inputs():
+    if asked.inputs() and "boxes" not in asked.inputs():
         raise CnnkitError(f"{getattr(target, 'name', target)} is not a tracker. Give a tracknet.")
     first = previous = named_errors(portable_bytes, paths[0])
     boxes = [first_box]

@@ -2,59 +2,83 @@
 
 import math
 import os
-from contextlib import ExitStack
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from cnnkit import files, models, progress
-from cnnkit.data import Data, load
+from cnnkit import models, progress
+from cnnkit.data import Data, holding_out, load
+from cnnkit.data.loading import Wanted
+from cnnkit.data.split import note_skipped
 from cnnkit.errors import CnnkitError
-from cnnkit.models import storage
+from cnnkit.models import provenance, storage
 from cnnkit.models.model import Model, spec_of
-from cnnkit.plots import report
 from cnnkit.recipe import Recipe
-from cnnkit.spec import Classes, ImageInput, Input, Output, Vector
-from cnnkit.training import distribution, evaluation, preparation, recipes, trainer
+from cnnkit.spec import Classes, ImageInput, Spec, Vector
+from cnnkit.training import (
+    distribution,
+    earlier_runs,
+    plan,
+    preparation,
+    recipes,
+    run_settings,
+    trainer,
+)
 from cnnkit.training.runs import Run
-
-_MOST_SKIPS_SHOWN = 20
-
-
-def _note_skipped(data: Data) -> None:
-    for item in data.skipped[:_MOST_SKIPS_SHOWN]:
-        progress.note(f"Skipped {item.path}: {item.reason}")
-    if len(data.skipped) > _MOST_SKIPS_SHOWN:
-        progress.note(f"Skipped {len(data.skipped)} in all; `cnnkit inspect` lists them.")
+from cnnkit.workflows import results
 
 
-def _load(source: Any, taken: Input, output: Output, fraction: float | None, encoding: str) -> Data:
-    # Sounds and scenes are prepared later, once their sizes have decided the model's.
-    fixed = isinstance(taken, ImageInput) and taken.framing != "stretch"
-    return load(
-        source,
-        fraction,
-        prepare_for=taken if fixed else None,
-        encoding=encoding,
-        kind=taken.kind,
-        labelled=isinstance(output, Classes),
-    )
+def _spec_before_building(model: str | Model, weights: Any, vectors: Any) -> Spec:
+    if not isinstance(model, str):
+        if weights is not None or vectors is not None:
+            raise CnnkitError("`weights` and `vectors` go with a name. A built model has its own.")
+        return spec_of(model)
+    family = models.info(model)
+    theirs = storage.spec_in(weights) if preparation.is_stored(family, weights) else None
+    taken = theirs.input if theirs and theirs.network == model else family.input
+    return Spec(taken, family.output(2, True), model, weights is not None)
 
 
-def _finish(model: Model, data: Data, plan: Recipe, outcome: trainer.Outcome, run: Run) -> None:
-    split = data.test or data.validation or data.train
-    result = evaluation.measure(model, [split]) if evaluation.has_targets(model, split) else None
-    metrics = {
-        "test_accuracy": result.accuracy if data.test and result else None,
-        "validation_accuracy": outcome.validation_accuracy,
-        "train_seconds": round(outcome.seconds, 2),
-        "epochs": len(outcome.history),
-    }
-    page = report.render(model, data, plan.stages[-1], metrics, split, result)
-    files.write_text(run.report, page)
-    run.finish(metrics)
+def _wanted_input(spec: Spec, recipe: Recipe, is_new: bool) -> Wanted:
+    """Say how pictures will be prepared, so that one decoding can check and prepare them."""
+    if is_new:
+        return partial(preparation.picture_input, models.info(spec.network or ""), recipe)
+    return preparation.framed(spec, recipe) if isinstance(spec.input, ImageInput) else None
+
+
+def _recover_record(model: Model, weights: Any, data: Data) -> None:
+    """Find out what stored weights were trained on, if they do not say."""
+    if model.trained_on is None and data.origin and (settings := earlier_runs.settings_in(weights)):
+        model.trained_on = earlier_runs.trained_on(settings, data.origin)
+    if model.trained_on is None:
+        progress.note(
+            f"{weights} has no record of what it was trained on. If that was any of this data, "
+            "the accuracies will be too high."
+        )
+
+
+@contextmanager
+def _spec_kept_if_refused(model: Model) -> Iterator[None]:
+    before = model.spec
+    try:
+        yield
+    except CnnkitError:
+        model.spec = before
+        raise
+
+
+def _take_finished(model: Model, run: Run, data: Data) -> None:
+    progress.note(f"{run.folder} is finished already. `--overwrite` would train it again.")
+    stored = storage.load(run.model)
+    model.set_weights(stored.get_weights())
+    model.spec, model.trained_on = stored.spec, stored.trained_on
+    if model.trained_on is None:
+        model.trained_on = provenance.joined(None, data.train.identities())
+    _attach_history(model, run.read_history())
 
 
 def _attach_history(model: Model, rows: list[dict[str, float]]) -> None:
@@ -62,6 +86,35 @@ def _attach_history(model: Model, rows: list[dict[str, float]]) -> None:
     model.history.epoch = list(range(len(rows)))
     names = dict.fromkeys(name for row in rows for name in row if name not in ("epoch", "stage"))
     model.history.history = {name: [row.get(name, math.nan) for row in rows] for name in names}
+
+
+def _run(
+    model: Model,
+    data: Data,
+    recipe: Recipe,
+    seed: int,
+    run: Run | None,
+    no_flips: str,
+    verbose: bool,
+) -> None:
+    strategy = model.distribute_strategy
+    chief = distribution.is_chief(strategy)
+    # This also holds the other workers back until the chief has made the folder ready.
+    if not distribution.all_agree(strategy, int(data.fingerprint()[:12], 16)):
+        raise CnnkitError("The workers have different data. Give them all the same files.")
+    if run and run.finished:
+        _take_finished(model, run, data)
+        if chief and not results.are_written(run):
+            results.write(model, data, recipe, run.read_metrics(), run)
+    else:
+        for line in plan.in_words(model, data, recipe, no_flips) if verbose and chief else ():
+            progress.note(line)
+        outcome = trainer.fit_recipe(model, data, recipe, seed, run, verbose and chief)
+        _attach_history(model, outcome.history)
+        if run and chief:
+            facts = {"train_seconds": round(outcome.seconds, 2), "epochs": len(outcome.history)}
+            results.write(model, data, recipe, facts, run)
+    distribution.all_agree(strategy, 0)  # A worker that left early would abort the chief.
 
 
 def train(
@@ -78,8 +131,11 @@ def train(
     validation_fraction: float | None = None,
     encoding: str = "utf-8",
     vectors: str | os.PathLike[str] | None = None,
+    flip: bool | None = None,
 ) -> Model:
     """Train by a recipe, and return the model with its best weights on the validation split.
+
+    Its probabilities are calibrated on that split too.
 
     Args:
         model: A network's name, or a built model, which is trained in place.
@@ -88,65 +144,73 @@ def train(
         epochs: For the recipe's last stage.
         weights: With a name: trained weights to start from, as the builder takes them.
         out: A run folder. The same call continues an interrupted run, and returns a finished one.
-        overwrite: Whether to start afresh in a folder that holds a run.
+        overwrite: Whether to start afresh in a folder that holds a run. Only the run's own files
+            are ever replaced.
         validation_fraction: Passed to `cnnkit.data.load`, if `data` is not loaded yet.
         encoding: Likewise.
         vectors: For "textcnn": a word2vec or GloVe text file.
+        flip: Whether to mirror half of the training pictures. By default the pictures decide.
 
     >>> model = cnnkit.train("lenet5", "digits", epochs=2, verbose=False)
     >>> model.history.history["val_accuracy"][-1] > 0.9
     True
     """
-    network: str | None
-    if isinstance(model, str):
-        strategy = distribution.strategy()
-        family, network, pretrained = models.info(model), model, weights is not None
-        taken, output = family.input, family.output(2, True)
-    elif weights is not None or vectors is not None:
-        raise CnnkitError("`weights` and `vectors` go with a name. A built model has its own.")
-    else:
-        spec, strategy = spec_of(model), model.distribute_strategy
-        taken, output, network, pretrained = spec.input, spec.output, spec.network, spec.pretrained
-    plan = recipes.resolve(recipe, network, pretrained, epochs, batch_size)
+    # Workers must be set up before anything else uses TensorFlow.
+    strategy = distribution.strategy() if isinstance(model, str) else None
+    spec = _spec_before_building(model, weights, vectors)
+    strategy = strategy or model.distribute_strategy  # type: ignore[union-attr]
+    wanted = recipes.resolve(recipe, spec.network, spec.pretrained, epochs, batch_size)
     if not 0 <= seed < 1 << 31:
         raise CnnkitError(f"`seed` must be from 0 to {(1 << 31) - 1}; got {seed}.")
-    if not isinstance(data, Data):
-        data = _load(data, taken, output, validation_fraction, encoding)
-    if verbose:
-        _note_skipped(data)
-    if isinstance(model, str):
-        with strategy.scope():
-            model = preparation.build(model, data, plan, weights, vectors, seed)
-    preparation.suit(model, data)
-    plan = preparation.possible(plan, model, data)
+    run = None if out is None else Run(Path(out).expanduser())
+    if run and distribution.is_chief(strategy):
+        run.require_no_foreign_files()
+    earlier = None if overwrite else earlier_runs.settings_in(out)
+    if earlier and isinstance(recipe, str):
+        wanted = earlier_runs.recipe_as_it_was(earlier, spec, recipe, epochs, batch_size) or wanted
 
-    run, chief = (
-        None if out is None else Run(Path(out).expanduser()),
-        distribution.is_chief(strategy),
-    )
-    with ExitStack() as stack:
-        if run and chief:
-            settings = {
-                "model": {**spec_of(model).to_config(), "weights": model.count_params()},
-                "recipe": asdict(plan),
-                "seed": seed,
-                "weights": (weights or vectors) and str(weights or vectors),
-                "data": data.fingerprint(),
-            }
-            stack.enter_context(run.claimed(settings, overwrite))
-        # This also holds the other workers back until the chief has made the folder ready.
-        if not distribution.all_agree(strategy, int(data.fingerprint()[:12], 16)):
-            raise CnnkitError("The workers have different data. Give them all the same files.")
-        if run and run.metrics.exists():
-            progress.note(f"{run.folder} is finished already. `--overwrite` would train it again.")
-            model.set_weights(storage.load(run.model).get_weights())
-            _attach_history(model, run.read_history())
+    if not isinstance(data, Data):
+        data = load(
+            data,
+            validation_fraction,
+            prepare_for=_wanted_input(spec, wanted, isinstance(model, str) and weights is None),
+            encoding=encoding,
+            kind=spec.input.kind,
+            labelled=isinstance(spec.output, Classes),
+        )
+    if verbose:
+        note_skipped(data.skipped)
+    if earlier:
+        data = earlier_runs.data_as_it_was(earlier, data)
+
+    if isinstance(model, str):
+        has_stored_weights = preparation.is_stored(models.info(model), weights)
+        with strategy.scope():
+            model = preparation.build(model, data, wanted, weights, vectors, seed)
+        if has_stored_weights:
+            _recover_record(model, weights, data)
+        start = run_settings.start_of_named(model) if weights or vectors else None
+    else:
+        start = run_settings.start_of_built(model, run.folder, overwrite) if run else None
+
+    claim = ExitStack()
+    with _spec_kept_if_refused(model):
+        preparation.suit(model, data, wanted)
+        wanted = preparation.possible(wanted, model, data)
+        if earlier:
+            earlier_runs.with_one_stretch(model)
+            settled, no_flips = earlier_runs.flips_as_they_were(wanted, data.train, flip), ""
+            settings = run_settings.of_run(model, start, wanted, seed, data)
+            settings["weights"] = (weights or vectors) and str(weights or vectors)
         else:
-            outcome = trainer.fit_recipe(model, data, plan, seed, run, verbose and chief)
-            _attach_history(model, outcome.history)
-            if run and chief:
-                _finish(model, data, plan, outcome, run)
-        distribution.all_agree(strategy, 0)  # A worker that left early would abort the chief.
+            data = holding_out.for_training(data, model.trained_on)
+            settled, no_flips = recipes.settle_flips(wanted, data.train, model.spec.input, flip)
+            settings = run_settings.of_run(model, start, settled, seed, data)
+        if run and distribution.is_chief(strategy):
+            claim.enter_context(run.claimed(settings, overwrite))
+    with claim:
+        model.last_start = (str(run.folder.resolve()), start) if run and start else None
+        _run(model, data, settled, seed, run, no_flips, verbose)
     if not model.compiled:
         with strategy.scope():
             gives = spec_of(model).output

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit import CnnkitError
+from cnnkit.ops import reuse, rows
 from cnnkit.spec import Spec
 from tests.helpers import assert_close, noise, pixels, python
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from cnnkit.data.example_files import ExampleFiles, in_parallel
 from cnnkit.data.layouts.folders import entries, files_under
@@ -12,7 +11,7 @@ from cnnkit.data.layouts.tables import read_text
 from cnnkit.data.mask_files import MaskFiles, read_mask
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs.convert import FORMATS
+from cnnkit.inputs.convert import upright_size
 from cnnkit.spec import UNLABELLED
 
 _PICTURE_FOLDERS = ("images", "imgs", "img", "jpegimages")
@@ -38,22 +37,13 @@ def _by_stem(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _proportions(picture: Path) -> float | None:
-    try:
-        with Image.open(picture, formats=FORMATS) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-            return image.height / image.width if turned else image.width / image.height
-    except Exception:  # It is reported when it is decoded.
-        return None
-
-
 def _values_in(pair: tuple[Path, Path]) -> np.ndarray | str:
     try:
         mask = read_mask(pair[1])
     except CnnkitError as error:
         return str(error)
-    own = mask.shape[1] / mask.shape[0]
-    if abs((_proportions(pair[0]) or own) / own - 1) > 0.05:
+    height, width = upright_size(pair[0]) or mask.shape
+    if abs(width / height / (mask.shape[1] / mask.shape[0]) - 1) > 0.05:
         return "its proportions are not those of its picture, when that is upright"
     return np.bincount(mask.ravel(), minlength=256) > 0
 

@@ -21,12 +21,12 @@ TEXT_HEADINGS = (
     "text", "sentence", "review", "reviewtext", "comment", "message", "tweet", "phrase", "content",
     "body", "question", "utterance", "title",
 )  # fmt: skip
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_ABOUT_THE_DATA = re.compile(r"(^|[\W_])(readme|licen[cs]e|copying|citation|changelog)(\W|$)", re.I)
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+ABOUT_THE_DATA = re.compile(r"(^|[\W_])(readme|licen[cs]e|copying|citation|changelog)(\W|$)", re.I)
 _FORMS = "a CSV, TSV or JSON Lines file with `text` and `label`, or a text file for each class"
 
 
-def _guessed_columns(rows: list[Row]) -> Columns | None:
+def guessed_columns(rows: list[Row]) -> Columns | None:
     """With no headings, there must be two columns: long texts, and short labels that recur."""
     pairs = [cells[:2] for _, cells in rows if all(cells[:2]) and len(cells) > 1]
     if len(pairs) < max(4, 0.9 * len(rows)):
@@ -45,9 +45,7 @@ def _table(path: Path, text: str, skipped: list[Skipped]) -> list[Entry]:
     for guess in (False, True):
         for delimiter in tables.DELIMITERS:
             rows = list(islice(tables.rows_of(path, text, delimiter), 10_000))
-            columns = (
-                _guessed_columns(rows) if guess else tables.headed_columns(rows, TEXT_HEADINGS)
-            )
+            columns = guessed_columns(rows) if guess else tables.headed_columns(rows, TEXT_HEADINGS)
             if columns:
                 # An open quote would swallow the rows after it into one text.
                 rows = list(tables.rows_of(path, text, delimiter, strict=True))
@@ -55,25 +53,25 @@ def _table(path: Path, text: str, skipped: list[Skipped]) -> list[Entry]:
     raise NotAList(f"{path} needs columns headed `text` and `label`.")
 
 
-def _records(path: Path, text: str) -> list[tuple[int, object]]:
+def records(path: Path, text: str) -> list[tuple[int, object]]:
     """Read one value on each line, or one list of them all."""
     whole = text.lstrip().startswith("[")
-    records: list[tuple[int, object]] = []
+    found: list[tuple[int, object]] = []
     for line, source in enumerate([text] if whole else tables.lines_of(text), 1):
         try:
             if whole:
                 return list(enumerate(json.loads(source), 1))
             if source.strip():
-                records.append((line, json.loads(source)))
+                found.append((line, json.loads(source)))
         except (ValueError, RecursionError) as error:
             line = getattr(error, "lineno", 1) if whole else line
             raise NotAList(f"{path}, line {line} is not JSON. Write one object a line.") from None
-    return records
+    return found
 
 
 def _json_lines(path: Path, text: str, skipped: list[Skipped]) -> list[Entry]:
     listed = []
-    for line, record in _records(path, text):
+    for line, record in records(path, text):
         fields = record if isinstance(record, dict) else {}
         places = (
             tables.column(fields, headings)
@@ -96,12 +94,12 @@ def _json_lines(path: Path, text: str, skipped: list[Skipped]) -> list[Entry]:
 
 
 def _labelled_file(path: Path, encoding: str, skipped: list[Skipped]) -> list[Entry]:
-    reader = _json_lines if path.suffix.lower() in _JSON_SUFFIXES else _table
+    reader = _json_lines if path.suffix.lower() in JSON_SUFFIXES else _table
     return reader(path, tables.read_text(path, encoding), skipped)
 
 
 def _text_files(folder: Path) -> list[Path]:
-    return [f for f in entries(folder) if f.is_file() and not _ABOUT_THE_DATA.search(f.name)]
+    return [f for f in entries(folder) if f.is_file() and not ABOUT_THE_DATA.search(f.name)]
 
 
 def _files_by_class(files: list[Path], encoding: str) -> list[Entry]:
@@ -122,9 +120,7 @@ def _files_by_class(files: list[Path], encoding: str) -> list[Entry]:
 
 def _folder(folder: Path, encoding: str, skipped: list[Skipped]) -> list[Entry]:
     files, subfolders = _text_files(folder), [entry for entry in entries(folder) if entry.is_dir()]
-    if labelled := [
-        f for f in files if f.suffix.lower() in (*tables.SUFFIXES, *_JSON_SUFFIXES[:2])
-    ]:
+    if labelled := [f for f in files if f.suffix.lower() in (*tables.SUFFIXES, *JSON_SUFFIXES[:2])]:
         return tables.joined(folder, {f: _labelled_file(f, encoding, skipped) for f in labelled})
     splits = {tree: split for tree in subfolders if (split := split_called(tree.name))}
     if splits and len(splits) >= min(2, len(subfolders)):
@@ -166,7 +162,7 @@ def suits(path: Path) -> bool:
         )
         return tuple(named) == (True, False)
     if path.is_file():
-        return path.suffix.lower() in _JSON_SUFFIXES
+        return path.suffix.lower() in JSON_SUFFIXES
     files = _text_files(path)
     if any(file.suffix.lower() in tables.SUFFIXES for file in files):
         return any(map(suits, files))

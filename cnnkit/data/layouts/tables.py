@@ -122,6 +122,13 @@ def entry(path: Path, line: int, value: str, label: str, split: str | None) -> E
     return Entry(value, label, split and split_called(split), f"{path.name}:{line}")
 
 
+def wrong_width(path: Path, line: int, width: int, delimiter: str) -> CnnkitError:
+    return CnnkitError(
+        f"{path}, line {line}: the row does not have {width} cells. Put quotes on both sides of "
+        f"any cell that holds {delimiter!r}."
+    )
+
+
 def entries_in(
     path: Path,
     rows: Sequence[Row],
@@ -138,10 +145,7 @@ def entries_in(
         if cells == headings:  # Lists that were joined repeat their headings.
             continue
         if any(cells[width:]) or any("\n" in cell for cell in cells[label_column:][:1]):
-            raise CnnkitError(
-                f"{path}, line {line}: the row does not have {width} cells. Put quotes on both "
-                f"sides of any cell that holds {delimiter!r}."
-            )
+            raise wrong_width(path, line, width, delimiter)
         cells += [""] * (width - len(cells))
         value, label = cells[value_column], cells[label_column]
         if value and label:

@@ -10,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.data import store
-from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
+from cnnkit.data.examples import DIGEST_TYPE, Examples, digest, median_proportions
 from cnnkit.data.layouts.found import Found, Part, split_called
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import identity
 from cnnkit.inputs.decode import decode_image
-from cnnkit.inputs.image import bytes_to_canvas
+from cnnkit.inputs.image import bytes_to_canvas, identify
 from cnnkit.spec import ImageInput
 
 
@@ -35,6 +36,24 @@ class RecordImages(Examples):
     def digests(self) -> np.ndarray:
         return np.array(self._digests, DIGEST_TYPE)
 
+    @cached_property
+    def identities(self) -> np.ndarray:
+        found = self._records.map(lambda data, _: identify(data), tf.data.AUTOTUNE)
+        with self._named_errors():
+            return np.concatenate(list(found.batch(256).as_numpy_iterator()))
+
+    def proportions(self) -> float:
+        with self._named_errors():
+            first = self._records.take(200).map(lambda data, _: tf.shape(decode_image(data))[:2])
+            return median_proportions(list(first.as_numpy_iterator()))
+
+    @contextlib.contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.InvalidArgumentError as error:
+            raise CnnkitError(f"{self.origin} has a record that is no JPEG or PNG.") from error
+
     def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         wanted = tf.constant(np.isin(np.arange(len(self.labels)), rows))
         chosen = self._records.enumerate().filter(lambda row, _: tf.gather(wanted, row))
@@ -43,10 +62,9 @@ class RecordImages(Examples):
 
     def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
         canvases = self._records.map(lambda data, _: bytes_to_canvas(data, image), tf.data.AUTOTUNE)
-        try:
-            yield from canvases.batch(64).prefetch(2).as_numpy_iterator()
-        except tf.errors.InvalidArgumentError as error:
-            raise CnnkitError(f"{self.origin} has a record that is no JPEG or PNG.") from error
+        with self._named_errors():
+            for batch in canvases.batch(64).prefetch(2).as_numpy_iterator():
+                yield batch, identity.UNKNOWN
 
 
 def _prepared_builder(tfds: Any, name: str) -> Any:
