@@ -117,7 +117,7 @@ def write_sounds(root, pitches, count):
     return Path(root)
 
 
-def write_scenes(root, count, values=(0, 1), size=(24, 32)):
+def write_scenes(root, count, values=(0, 1), size=(24, 32), seed=0):
     """Write blue skies over green fields, with the horizon at changing heights."""
     for folder in ("images", "masks"):
         Path(root, folder).mkdir(parents=True)
@@ -125,7 +125,7 @@ def write_scenes(root, count, values=(0, 1), size=(24, 32)):
         below = np.arange(size[0])[:, None].repeat(size[1], 1) >= 6 + i % 12
         photo = (
             np.where(below[..., None], COLOURS["green"], COLOURS["blue"])
-            + pixels(*size, 3, seed=i) // 16
+            + pixels(*size, 3, seed=seed + i) // 16
         )
         Image.fromarray(photo.astype("uint8")).save(Path(root, "images", f"{i}.png"))
         Image.fromarray(np.array(values, "uint8")[below.astype(int)]).save(

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cnnkit
-from tests.helpers import ROOT, assert_close
+from tests.helpers import ROOT, assert_close, pixels, tiny_classifier
 
 STORED = ROOT / "tests" / "stored"
 RELEASES = sorted(path for path in STORED.iterdir() if path.is_dir())
 RECIPE = cnnkit.Recipe((cnnkit.Stage(3, 16, 1e-2),), {"kernel_initializer": "lecun_uniform"})
+DIGITS = STORED / "digits.npz"
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -24,11 +26,10 @@ def test_models_answer_as_they_did(release):
 
 
 @each_release
-def test_the_same_call_finds_a_finished_run_and_continues_a_stopped_one(release, few_digits):
+def test_the_same_call_finds_a_finished_run_and_continues_a_stopped_one(release):
     shutil.copytree(release, "copy")
-    data = tuple(part[:200] for part in few_digits[0])
     finished, continued = (
-        cnnkit.train("lenet1", data, RECIPE, out=f"copy/{run}", verbose=False)
+        cnnkit.train("lenet1", DIGITS, RECIPE, out=f"copy/{run}", verbose=False)
         for run in ("run", "interrupted")
     )
     stored = cnnkit.models.load(release / "run")
@@ -36,3 +37,18 @@ def test_the_same_call_finds_a_finished_run_and_continues_a_stopped_one(release,
     losses = [np.array(model.history.history["loss"]) for model in (finished, continued)]
     assert (losses[0][:2] == losses[1][:2]).all()
     assert_close(*losses, 1e-2)
+    for run in (release / "run", "copy/interrupted"):
+        result = cnnkit.evaluate(run, DIGITS)
+        assert (result.split, result.examples) == ("validation", 18)
+    stored_accuracy = json.loads((release / "run/metrics.json").read_bytes())["validation_accuracy"]
+    assert cnnkit.evaluate(release / "run", DIGITS).accuracy == pytest.approx(stored_accuracy)
+
+
+def test_a_named_recipe_goes_on_as_it_was():
+    """This run cropped the centres of wide pictures and flipped them, as `fast` did then."""
+    shutil.copytree(STORED / "0.2.0" / "described", "run")
+    expected = json.loads(Path("run/expected.json").read_bytes())
+    data = (pixels(40, 8, 16, 3), ["cat", "dog"] * 20)
+    model = cnnkit.train(tiny_classifier(2), data, epochs=3, out="run", verbose=False)
+    assert model.spec.input.framing == "centre"
+    assert model.history.history["loss"] == pytest.approx(expected, rel=1e-4)

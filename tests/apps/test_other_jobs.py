@@ -66,7 +66,7 @@ def test_faces(scores, capsys):
 
 def test_scenes(scores):
     write_scenes("data/train", 12)
-    write_scenes("data/test", 12)
+    write_scenes("data/test", 12, seed=12)
     found = scores(scenes, "data", "--epochs", 6, "--out", "out")
     assert found["scenenet"] > found["the commonest class at each place"] == 87.5
     assert Image.open("out/overlays.png").width > 500

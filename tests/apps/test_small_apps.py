@@ -1,7 +1,9 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from apps import running
 from apps.perceptron import main as perceptron
 from apps.photos import main as photos
 from apps.reproduce import five_digits
@@ -31,3 +33,15 @@ def test_in_the_1980_experiment_each_digit_fires_its_own_cell():
     assert found.min() >= 0
     assert [len(set(row)) for row in found] == [1] * 5
     assert len(set(found[:, 0])) == 5
+
+
+def test_an_application_replaces_only_its_own_files():
+    def write(text):
+        with running.writing(Path("out/boxes.csv")) as path:
+            path.write_text(text)
+        return path.name
+
+    assert [write("first"), write("second")] == ["boxes.csv"] * 2
+    Path("out/boxes.csv").write_text("mine")
+    assert [write("third"), write("fourth")] == ["boxes-2.csv"] * 2
+    assert Path("out/boxes.csv").read_text() == "mine"

@@ -9,7 +9,7 @@ import tensorflow as tf
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.data.example_files import named_errors
-from cnnkit.inputs import text, wav
+from cnnkit.inputs import audio, text, wav
 from cnnkit.inputs.kinds import file_reader
 from cnnkit.spec import AudioInput, TextInput
 from tests.helpers import assert_close, noise, reviews, tone
@@ -62,21 +62,26 @@ def test_a_model_without_a_vocabulary_says_so():
     assert len(model.spec.input.vocabulary) == 3
 
 
+def decode(data):
+    sound = wav.Sound(data)
+    return sound.read(0, sound.frames), sound.rate
+
+
 @pytest.mark.parametrize("form", ["WAV", "WAVEX"])
 @pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
 def test_wav_equals_libsndfile(form, subtype):
     soundfile.write("a.wav", noise(101, 3) / 5, 22_050, subtype, format=form)
-    ours, rate = wav.decode(tf.constant(Path("a.wav").read_bytes()))
+    ours, rate = decode(tf.constant(Path("a.wav").read_bytes()))
     theirs = soundfile.read("a.wav")[0].mean(1)
     assert int(rate) == 22_050
-    assert_close(ours / abs(ours.numpy()).max(), theirs / abs(theirs).max())
+    assert_close(ours, theirs)
 
 
 def test_extra_chunks_and_a_streamed_size():
     soundfile.write("a.wav", tone(440), 8000)
     clean = Path("a.wav").read_bytes()
     odd = clean[:36] + b"LIST" + struct.pack("<I", 3) + b"abc\0data" + b"\xff" * 4 + clean[44:]
-    assert_close(*(wav.decode(tf.constant(data))[0] for data in (odd, clean)))
+    assert_close(*(decode(tf.constant(data))[0] for data in (odd, clean)))
 
 
 def read(path):
@@ -108,4 +113,34 @@ def test_bad_sounds_are_named():
             read(name)
     for data in (b"", b"RIFF1234WAVE", b"RIFF1234WAVEfmt \xff\xff\xff\xff"):
         with pytest.raises(tf.errors.InvalidArgumentError, match="not a WAV"):
-            wav.decode(tf.constant(data))
+            decode(tf.constant(data))
+
+
+def pitches(path, most=None):
+    canvases, shares = audio.stretches(tf.constant(Path(path).read_bytes()), AUDIO, most)
+    rows = canvases.numpy().reshape(len(shares), -1)
+    hertz = abs(np.fft.rfft(rows)).argmax(1) * 8000 / rows.shape[1]
+    return hertz.round(-2), shares.numpy()
+
+
+def test_a_click_does_not_displace_the_tone():
+    sound = np.concatenate([tone(600, 1) / 10, np.zeros(20_000), tone(3000, 0.05) * 1.9])
+    soundfile.write("a.wav", sound, 8000)
+    hertz, shares = pitches("a.wav")
+    assert hertz[0] == 600
+    assert shares[hertz == 600].sum() > 0.9
+
+
+def test_all_of_a_long_sound_is_heard_by_its_length():
+    soundfile.write("a.wav", np.concatenate([tone(600, 30) / 3, tone(1500, 10)]), 8000)
+    hertz, shares = pitches("a.wav")
+    assert shares[hertz == 600].sum() == pytest.approx(0.75, abs=0.02)
+    assert sorted(pitches("a.wav", 8)[0]).count(600) in (5, 6, 7)
+
+
+def test_a_long_sound_is_made_small_enough_to_send():
+    soundfile.write("a.flac", tone(600, 10, 48_000)[:, None].repeat(2, 1), 48_000)
+    Path("sent.wav").write_bytes(wav.portable_bytes(Path("a.flac"), 400_000))
+    samples, rate = soundfile.read("sent.wav")
+    assert Path("sent.wav").stat().st_size <= 400_100
+    assert_close(samples, tone(600, 10, rate), 1e-2)

@@ -13,8 +13,9 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit import CnnkitError
+from cnnkit.models import objectives
 from cnnkit.ops import reuse, rows
-from cnnkit.spec import Spec
+from cnnkit.spec import ImageInput, Mask, Spec
 from tests.helpers import assert_close, noise, pixels, python
 
 
@@ -167,3 +168,47 @@ def test_a_gradient_of_ours_does_not_keep_its_graph_alive():
     del traced
     gc.collect()
     assert graph() is None
+
+
+def test_predict_and_evaluate_follow_a_change_of_scaling():
+    model, x, y = cnnkit.describe(own_model(2), 2, "0..1"), pixels(4, 4, 4, 3), np.zeros(4)
+    model.compile("sgd")
+    model.predict(x, verbose=0), model.evaluate(x, y, verbose=0)
+    model.get_layer("scaling").set_values(200, 90)
+    assert_close(model.predict(x, verbose=0), model(x))
+    assert model.evaluate(x, y, verbose=0) == pytest.approx(-np.log(model(x)[:, 0]).mean(), 1e-4)
+
+
+def test_an_auxiliary_head_inside_a_described_model_trains_and_is_not_exported():
+    head = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(7), keras.layers.Dense(2)])
+    model = cnnkit.describe(own_model(2, "softmax", [cnnkit.layers.AuxiliaryHead(head)]), 2, "0..1")
+    x, before = pixels(4, 4, 4, 3), head.get_weights()[0]
+    side = np.asarray(keras.ops.softmax(head(x / 255)))
+    expected = -(np.log(model(x)[:, 0]) + 0.3 * np.log(side[:, 0])).mean()
+    model.compile("sgd")
+    assert model.fit(x, np.zeros(4), verbose=0).history["loss"][0] == pytest.approx(expected, 1e-4)
+    assert (head.get_weights()[0] != before).any()
+    stored = tf.train.list_variables(str(cnnkit.export(model, "models/m") / "variables/variables"))
+    assert [48, 7] not in [shape for _, shape in stored]
+
+
+def test_class_weights_weigh_each_pixel_of_a_mask():
+    x = keras.Input((2, 2, 1))
+    spec = Spec(ImageInput((2, 2, 1), (2, 2)), Mask.of(2))
+    model = cnnkit.Model(
+        x, keras.layers.Dense(2, "softmax", kernel_initializer="zeros")(x), spec=spec
+    )
+    model.compile(keras.optimizers.SGD(0.0), weighted_metrics=[objectives.Accuracy(spec.output)])
+    pictures, masks = noise(1, 2, 2, 1), np.array([[[0, 1], [1, 1]]])
+    for data in ((pictures, masks), (tf.data.Dataset.from_tensors((pictures, masks)),)):
+        history = model.fit(*data, class_weight={1: 5}, verbose=0).history
+        assert history["loss"] == pytest.approx([(1 + 3 * 5) / 4 * np.log(2)])
+        assert history["accuracy"] == [0.25]
+
+
+def test_only_a_shape_that_is_too_small_is_blamed():
+    with pytest.raises(CnnkitError, match=r"`input_shape`.*too small"):
+        cnnkit.models.lenet5(input_shape=(8, 8, 1))
+    with pytest.raises(ValueError, match="rate") as caught:
+        cnnkit.models.nin(input_shape=(16, 16, 3), dropout=7)
+    assert "input_shape" not in str(caught.value)

@@ -166,7 +166,8 @@ def test_errors(server, path, body, status, fragment):
     assert fragment in reply.json()["error"]
 
 
-def test_a_new_version_and_a_rollback_drop_no_request(server):
+def test_a_new_version_and_a_rollback_drop_no_request(server, monkeypatch):
+    monkeypatch.setattr(cnnkit.serving.repository, "is_own_export", lambda _: True)
     answers = []
 
     def ask_until(wanted):

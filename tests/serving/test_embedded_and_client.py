@@ -1,6 +1,8 @@
 import contextlib
 import gzip
+import io
 import json
+import re
 import shutil
 import socket
 import sys
@@ -15,9 +17,10 @@ from tensorflow.core.protobuf.meta_graph_pb2 import TensorInfo
 
 import cnnkit
 from cnnkit import CnnkitError
+from cnnkit.inputs import convert
 from cnnkit.serving import Client, embedded, engines, rest
 from cnnkit.serving.manager import Manager
-from tests.helpers import ROOT
+from tests.helpers import ROOT, pixels
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +36,46 @@ def test_the_client_converts_batches_and_keeps_order(url, digit_files):
     assert [row["label"] for row in rows] == labels
 
 
-def test_the_rejected_file_is_named(url, exported, mnist_model, digit_files):
-    Path("cut.png").write_bytes(digit_files[0][0].read_bytes()[:-40])
+def test_a_bad_file_is_named_and_costs_no_other(url, exported, mnist_model, digit_files, capsys):
+    paths, _, labels = digit_files
+    Path("cut.png").write_bytes(paths[0].read_bytes()[:-40])
+    Path("film.mov").write_text("no picture")
     for target in (url, exported, mnist_model):
+        answers = cnnkit.predict(target, [*paths, "cut.png", "gone.png", "film.mov", *paths])
+        assert [answer.label for answer in answers] == [*labels, None, None, None, *labels]
+        assert re.search("cut.png.*damaged", answers[12].error)
+        assert re.search("(?s)cut.png.*gone.png.*film.mov", capsys.readouterr().err)
         with pytest.raises(CnnkitError, match=r"cut.png.*damaged"):
-            cnnkit.predict(target, [*digit_files[0], "cut.png", *digit_files[0]])
+            cnnkit.predict(target, "cut.png")
+    assert [*Client(url).predict(["cut.png", paths[0]])[0]] == ["error"]
+
+
+def test_the_servers_own_error_reaches_the_user(url):
+    with pytest.raises(CnnkitError, match=r"404: Servable not found.*digitsx"):
+        cnnkit.predict(f"{url}x", "a good film")
+
+
+def test_a_proxys_limit_and_its_words_are_heeded(digit_files):
+    def proxy(request):
+        if request.url.path.endswith("down:predict"):
+            return httpx.Response(503, text="<h1>Back at noon</h1>")
+        instances = json.loads(request.content)["instances"]
+        if len(instances) > 3:
+            return httpx.Response(413, text="<h1>Too large</h1>")
+        return httpx.Response(200, json={"predictions": [{"label": "x"}] * len(instances)})
+
+    up, down = (Client(f"http://127.0.0.1/v1/models/{name}") for name in ("up", "down"))
+    up._http = down._http = httpx.Client(transport=httpx.MockTransport(proxy))
+    assert up.predict(digit_files[0]) == [{"label": "x"}] * 12
+    with pytest.raises(CnnkitError, match="503: Back at noon"):
+        down.predict(digit_files[0])
+
+
+def test_a_large_photo_is_made_small_enough_to_send():
+    Image.fromarray(pixels(300, 400, 3)).save("photo.webp")
+    sent = convert.portable_bytes(Path("photo.webp"), 100_000)
+    assert len(sent) <= 100_000
+    assert Image.open(io.BytesIO(sent)).size == (200, 150)
 
 
 def test_the_client_names_a_wrong_model_and_a_silent_or_absent_server(url, digit_files):

@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -134,7 +135,8 @@ def staged(name):
     return folder
 
 
-def test_concurrent_exports_get_different_numbers_and_none_is_used_twice():
+def test_concurrent_exports_get_different_numbers_and_none_is_used_twice(monkeypatch):
+    monkeypatch.setattr(repository, "is_own_export", lambda _: True)
     model = Path("models/m")
     with ThreadPoolExecutor(8) as pool:
         versions = list(pool.map(lambda i: repository.publish(staged(i), model), range(11)))
@@ -157,3 +159,31 @@ def test_the_config_keeps_the_users_entries_and_any_name():
     assert old.model_version_policy.HasField("all")
     assert Path("models/models.config").read_text("utf-8").startswith("# Pinned.")
     assert (new.name, new.base_path, new.model_platform) == ('"猫" }', f"/{name}", "tensorflow")
+
+
+def test_only_our_own_versions_are_withdrawn(exported):
+    for number in "123":
+        shutil.copytree(exported / "1", f"models/m/{number}")
+    shutil.rmtree("models/m/2/assets.extra")
+    with pytest.raises(CnnkitError, match="2 is not an export of cnnkit's"):
+        cnnkit.serving.rollback("models/m", to=1)
+    Path("models/m/3.withdrawn").mkdir()
+    with pytest.raises(CnnkitError, match="in the way"):
+        cnnkit.serving.rollback("models/m")
+    Path("models/m/3.withdrawn").rmdir()
+    assert cnnkit.serving.rollback("models/m").name == "2"
+
+
+def test_numbered_classes_are_not_taken_for_versions(mnist_model):
+    Path("pictures/7").mkdir(parents=True)
+    with pytest.raises(CnnkitError, match="7 is not a SavedModel"):
+        cnnkit.export(mnist_model, "pictures")
+
+
+@pytest.mark.parametrize("text", ["# Mine {}", "# Mine\nmodel_config_list < >\n"])
+def test_the_config_keeps_its_comments_in_any_form(text):
+    folder = staged("first")
+    Path("models/models.config").write_text(text)
+    repository.publish(folder, Path("models/m"))
+    assert Path("models/models.config").read_text().startswith("# Mine")
+    assert repository.read_config(Path("models")).model_config_list.config[0].name == "m"

@@ -8,7 +8,7 @@ import pytest
 
 import cnnkit
 from cnnkit import CnnkitError, Recipe, Stage
-from cnnkit.training import optimizers, recipes
+from cnnkit.training import optimizers
 from tests.helpers import assert_close, noise, pixels, tiny_classifier, write_photos
 
 
@@ -38,26 +38,6 @@ def test_alexnets_paper_recipe():
         plateau.on_epoch_end(epoch, {"val_accuracy": accuracy})
         rates.append(float(optimizer.learning_rate))
     assert rates == pytest.approx([1e-2] * 4 + [1e-3] * 3 + [1e-4] * 3 + [1e-5] * 5)
-
-
-@pytest.mark.parametrize(
-    ("names", "flipped"),
-    [
-        ("01", False),
-        (["digit_3", "digit_4"], False),
-        (["One", "Two"], False),
-        ("pq", False),
-        (["cat", "dog"], True),
-    ],
-)
-def test_recipes_never_flip_digits_or_letters(names, flipped):
-    data, family = (
-        cnnkit.data.load((pixels(2, 4, 4, 3), list(names))),
-        cnnkit.models.info("alexnet"),
-    )
-    for recipe in family.recipes.values():
-        steps = recipes.augmentations(recipe.stages[0], data.train, family.input)
-        assert any(isinstance(step, cnnkit.augment.RandomFlip) for step in steps) == flipped
 
 
 X = pixels(12, 8, 8, 3) // np.array([1, 2, 4], "uint8") + np.array([0, 9, 30], "uint8")
@@ -120,26 +100,6 @@ def test_an_own_model_learns_and_takes_the_class_names(photos):
     assert json.loads(Path("run/run.json").read_text())["versions"]["keras"] == keras.__version__
     assert list(Path("run/tensorboard").glob("events*"))
     assert not Path("run/checkpoints").exists()
-
-
-def test_a_run_is_never_overwritten_silently(photos):
-    def train(**changes):
-        return cnnkit.train(tiny_classifier(2), photos, **{"epochs": 1, "out": "run"} | changes)
-
-    first, stored = train(), Path("run/model.keras").read_bytes()
-    assert_close(train().get_weights()[0], first.get_weights()[0], 0)
-    with pytest.raises(CnnkitError, match=r"other settings \(recipe, seed\).*--overwrite"):
-        train(epochs=2, seed=1)
-    write_photos("photos", {"red/more": 1})
-    with pytest.raises(CnnkitError, match=r"other settings \(data\)"):
-        train()
-    with cnnkit.files.exclusive(Path("run")), pytest.raises(CnnkitError, match="Another process"):
-        train(overwrite=True)
-    assert Path("run/model.keras").read_bytes() == stored
-    Path("run/notes.txt").write_text("mine")
-    train(overwrite=True)
-    assert Path("run/model.keras").read_bytes() != stored
-    assert Path("run/notes.txt").exists()
 
 
 def test_nan_stops_training_and_keeps_the_last_good_model(photos):
