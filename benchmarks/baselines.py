@@ -9,7 +9,7 @@ from typing import Any
 
 import cnnkit
 from cnnkit.data import Split
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput
 
 # isort: split
 import numpy as np

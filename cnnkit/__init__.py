@@ -22,10 +22,14 @@ from cnnkit import (
 from cnnkit.errors import CnnkitError
 from cnnkit.models.describe import describe
 from cnnkit.models.model import Model
+from cnnkit.models.variation import vary
+from cnnkit.ops.placement import plain_ops
 from cnnkit.recipe import Recipe, Stage
 from cnnkit.serving.exporter import export
 from cnnkit.training.adaptation import adapt
+from cnnkit.workflows.compare import compare
 from cnnkit.workflows.evaluate import evaluate
+from cnnkit.workflows.features import features
 from cnnkit.workflows.predict import predict
 from cnnkit.workflows.track import track
 from cnnkit.workflows.train import train
@@ -40,18 +44,22 @@ __all__ = [
     "activations",
     "adapt",
     "augment",
+    "compare",
     "data",
     "describe",
     "evaluate",
     "export",
+    "features",
     "initializers",
     "layers",
     "losses",
     "models",
+    "plain_ops",
     "plots",
     "predict",
     "serving",
     "track",
     "train",
     "training",
+    "vary",
 ]

@@ -1,13 +1,13 @@
 """How a network is trained, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One stretch of training.
+    """One stretch of training. A setting that its method or its loss would not read is refused.
 
     Attributes:
         learning_rate: One rate, or one for each epoch.
@@ -17,9 +17,10 @@ class Stage:
         damping: Levenberg-Marquardt's mu, which is added to each curvature.
         pair_weight: The factor on the verification loss.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
-        optimizer: `adam`, `muon`, `adadelta`, `nesterov`, or `momentum` for the update rule of the
-            AlexNet paper.
-        rate_factors: With `momentum`: factors on the rate, by a layer's or a weight's name.
+        optimizer: `adam`, `muon`, `adadelta`, `sgd`, `nesterov`, or `momentum` for the update rule
+            of the AlexNet paper.
+        rate_factors: With `momentum` or `nesterov`: factors on the rate, by a layer's or a
+            weight's name.
         l1: Adds this times the sum of the kernels' absolute values to the loss.
         l2: Adds this times the sum of the kernels' squares to the loss.
         temperature: Divides the scores before cross-entropy, so that they must differ by more.
@@ -27,8 +28,8 @@ class Stage:
         pull: With RBF outputs: adds this times the distance to the true class's centre.
         schedule: `cosine` (after a short warm-up), `plateau` (a tenth of the rate whenever the
             validation error stalls) or `constant`.
-        loss: `cross_entropy`, `rbf_map`, `rbf_mse` or `tanh_mse`, each on the model's scores.
-            A model that gives vectors always has their squared error.
+        loss: By default the task's own: `cross_entropy`, or `squared_error` for numbers and
+            vectors. Classes also have `rbf_map`, `rbf_mse` and `tanh_mse`.
         augment: Augmentations in order, as name and arguments: `crop`, `warp`, `flip`,
             `pca_color`, `affine`, `elastic`. Flips are left out if the training pictures show
             that mirroring changes their classes. With the argument `if_safe` they are used only
@@ -36,6 +37,7 @@ class Stage:
         train_from: The first layer to train. The layers before it are run once, without
             augmentation, and their features are kept. None trains everything.
         train_to: The last layer of a stage that uses no labels.
+        keep_statistics: Whether batch normalisation is left as it was trained.
         reshuffle: False keeps one random order for all epochs.
 
     >>> cnnkit.Stage(5, 128, 1e-3, least_steps=30).batch_size_for(600)
@@ -44,12 +46,12 @@ class Stage:
 
     epochs: int
     batch_size: int
-    learning_rate: float | tuple[float, ...]
+    learning_rate: float | tuple[float, ...] = 1e-3
     method: str = "backpropagation"
     optimizer: str = "adam"
     weight_decay: float = 0.0
     schedule: str = "cosine"
-    loss: str = "cross_entropy"
+    loss: str | None = None
     augment: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     train_from: str | None = None
     train_to: str | None = None
@@ -63,6 +65,7 @@ class Stage:
     pull: float = 0.0
     damping: float = 0.02
     pair_weight: float = 0.05
+    keep_statistics: bool = False
 
     def batch_size_for(self, examples: int) -> int:
         return min(self.batch_size, max(8, -(-examples // self.least_steps)))
@@ -94,6 +97,8 @@ class Recipe:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         stages = tuple(Stage(**stage) for stage in config["stages"])
+        # Run folders of format 1 have this name for any task's own loss.
+        stages = tuple(replace(s, loss=None) if s.loss == "cross_entropy" else s for s in stages)
         return cls(**{**config, "stages": stages})
 
 

@@ -1,16 +1,17 @@
 """Process settings, made when cnnkit is imported. The user's own choices win."""
 
 import ctypes
-import importlib
 import logging
 import os
 import platform
 import sys
 
+from cnnkit import private
+
 if "tensorflow" not in sys.modules:
     # TensorFlow reads this on import, and leaves oneDNN off on many processors where it wins.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-elif not importlib.import_module("tensorflow.python.util._pywrap_util_port").IsMklEnabled():
+elif not private.uses_onednn():
     # Too late for that. But much of oneDNN's gain is its allocator, which is chosen on first use.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 

@@ -40,6 +40,11 @@ def moments(images: Iterable[Any]) -> Moments:
     return Moments(mean, products / count - np.outer(mean, mean), np.array(least), np.array(most))
 
 
+def spread_rows(count: int, most: int) -> np.ndarray:
+    """Return up to `most` rows, evenly spaced."""
+    return np.arange(0, count, -(-count // most))
+
+
 def interval(share: float, count: float) -> tuple[float, float]:
     """Return Wilson's 95% interval for a share of `count` independent trials."""
     pull = _Z**2 / count

@@ -20,10 +20,8 @@ def as_input(argument: str) -> str | Path:
 def _as_json(answer: Any, probabilities: bool) -> dict[str, Any]:
     if answer.error:
         return {"input": answer.input, "error": answer.error}
-    if answer.label is None:
-        return {"input": answer.input, **answer.outputs}
-    keys = ("input", "label", "score", *(["probabilities"] if probabilities else []))
-    return {key: getattr(answer, key) for key in keys}
+    extra = {"probabilities": answer.probabilities} if probabilities and answer.answer else {}
+    return {"input": answer.input, **(answer.answer or answer.outputs), **extra}
 
 
 def show(predictions: Iterable[Any], as_json: bool, probabilities: bool) -> bool:
@@ -40,17 +38,20 @@ def show(predictions: Iterable[Any], as_json: bool, probabilities: bool) -> bool
                 failures += 1
             yield answer
 
-    # The first answer shows whether the model has classes.
+    # The first answer shows what the model gives.
     rest, first = noting_errors(), []
     for answer in rest:
         first.append(answer)
         if not answer.error:
-            as_json |= answer.label is None
+            as_json |= not answer.answer
             break
     answers = chain(first, rest)
     if as_json or probabilities:
         output.as_json_rows(_as_json(answer, probabilities) for answer in answers)
     else:
-        rows = ((a.input, a.label, f"{a.score:.4f}") for a in answers if not a.error)
-        output.table(("Input", "Label", "Score"), rows)
+        headings = ("Input", *map(str.capitalize, first[-1].answer if first else ()))
+        output.table(
+            headings,
+            ((a.input, *map(output.cell, a.answer.values())) for a in answers if not a.error),
+        )
     return not failures

@@ -31,6 +31,15 @@ Source = Annotated[
     str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
 ]
 Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
+InputColumn = Annotated[
+    str | None, Option("--input", metavar="COLUMN", help="Of a table's paths or sentences.")
+]
+LabelColumn = Annotated[
+    str | None, Option("--label", metavar="COLUMN", help="Of a table's labels.")
+]
+TaskName = Annotated[
+    str | None, Option("--task", metavar="TASK", help="classes, labels, number or mask.")
+]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="Such as saved_models/NAME.")]
 
 
@@ -48,7 +57,7 @@ def demo(
     if as_json:
         return output.as_json(result)
     answer = result["prediction"]
-    output.line(f"Accuracy: {results.accuracies(result)[-1]}")
+    output.figures([*results.in_words(result)][-1:])
     output.line(f"Sent a picture of a {result['true_label']} over HTTP to {result['url']}")
     return output.line(f"Prediction: {answer['label']} (score {answer['score']:.4f})")
 
@@ -91,20 +100,31 @@ def models(as_json: Json = False) -> None:
 
 
 @app.command()
-def inspect(data: Source, encoding: Encoding = "utf-8", as_json: Json = False) -> None:
-    """Show the classes, counts, skipped files and duplicates in DATA."""
+def inspect(
+    data: Source,
+    input: InputColumn = None,
+    label: LabelColumn = None,
+    task: TaskName = None,
+    encoding: Encoding = "utf-8",
+    as_json: Json = False,
+) -> None:
+    """Show the task, classes, counts, skipped files and duplicates in DATA."""
     with library():
+        from cnnkit.data.layouts.found import Hints
         from cnnkit.data.loading import inventory
 
-        found = inventory(data, encoding)
+        found = inventory(data, encoding, Hints(input, label, task))
         counts, duplicates = found.counts(), found.duplicates()
     if as_json:
         skipped = [asdict(item) for item in found.skipped]
-        summary = {"classes": found.class_names, "counts": counts}
+        summary = {"task": found.task.kind, "classes": found.class_names, "counts": counts}
         return output.as_json({**summary, "skipped": skipped, "duplicates": duplicates})
-    rows = [(name, *(split[name] for split in counts.values())) for name in found.class_names]
+    rows = [
+        (name, *(split[name] for split in counts.values())) for name in next(iter(counts.values()))
+    ]
     totals = ("(total)", *map(len, found.splits.values()))
-    output.table(("Class", *counts), [*rows, totals])
+    output.line(f"This data has {found.task.description}.")
+    output.table(("Label", *counts), [*rows, totals])
     for item in found.skipped:
         output.line(f"Skipped {item.path}: {item.reason}")
     for group in duplicates:
@@ -116,6 +136,16 @@ def inspect(data: Source, encoding: Encoding = "utf-8", as_json: Json = False) -
 def train(
     model: Annotated[str, Argument(help="A name from `cnnkit models`.")],
     data: Source,
+    input: InputColumn = None,
+    label: LabelColumn = None,
+    task: TaskName = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WHAT=HOW",
+            help="Such as activation=relu, pooling=max, normalisation=none or LAYER=none.",
+        ),
+    ] = None,
     recipe: Annotated[
         str, Option(help="One from `cnnkit models`; with weights, head or finetune.")
     ] = "fast",
@@ -138,13 +168,17 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train MODEL on DATA. The same command continues an interrupted run."""
-    run = out or Path("runs", re.sub(r"[^\w.-]+", "-", f"{model}-{Path(data).resolve().stem}"))
+    words = filter(None, (model, Path(data).resolve().stem, label, *(vary or ())))
+    run = out or Path("runs", re.sub(r"[^\w.-]+", "-", "-".join(words))[:200])
     again = "the same command" + (", without --overwrite" if overwrite else "")
     with library(f"Stopped. To go on from the last finished epoch in {run}, run {again}."):
         import cnnkit
         from cnnkit.training import distribution
         from cnnkit.workflows import results
 
+        changes = dict(change.partition("=")[::2] for change in vary or ())
+        if not all(changes.values()) or len(changes) < len(vary or ()):
+            raise cnnkit.CnnkitError("Give each `--vary` once, and as in `--vary activation=relu`.")
         cnnkit.train(
             model,
             data,
@@ -159,14 +193,17 @@ def train(
             encoding=encoding,
             vectors=vectors,
             flip=flip,
+            input=input,
+            label=label,
+            task=task,
+            vary=changes,
         )
         if not distribution.is_chief(distribution.strategy()):
             return None
         metrics = json.loads((run.expanduser() / "metrics.json").read_bytes())
     if as_json:
         return output.as_json({**metrics, "run": str(run)})
-    for accuracy in results.accuracies(metrics):
-        output.line(f"Accuracy: {accuracy}")
+    output.figures(results.in_words(metrics))
     return output.line(f"The model and its report.html are in {run}")
 
 
@@ -175,6 +212,9 @@ def evaluate(
     run: Trained,
     data: Source,
     split: Annotated[str | None, Option(help="test, validation, train or all.")] = None,
+    input: InputColumn = None,
+    label: LabelColumn = None,
+    task: TaskName = None,
     ten_crop: TenCrop = False,
     encoding: Encoding = "utf-8",
     as_json: Json = False,
@@ -182,21 +222,41 @@ def evaluate(
     """Measure a model on the examples in DATA that it was not trained on."""
     with library():
         import cnnkit
+        from cnnkit.tasks import figures
 
-        summary = cnnkit.evaluate(run, data, ten_crop, encoding, split).summary()
+        summary = cnnkit.evaluate(
+            run, data, ten_crop, encoding, split, input, label, task
+        ).summary()
     if as_json:
         return output.as_json(summary)
-    if rows := summary.pop("per_class", None):
-        headings = map(output.heading, next(iter(rows.values())))
-        output.table(
-            ("Class", *headings), [(n, *map(output.figure, r.values())) for n, r in rows.items()]
-        )
-    if "accuracy" in summary:
-        figures = (summary.pop(key) for key in ("accuracy", "split", "examples", "interval"))
-        output.line(f"Accuracy: {cnnkit.training.accuracy_in_words(*figures)}")
-    for key, value in summary.items():
-        output.line(f"{output.heading(key)}: {output.figure(value)}")
-    return None
+    if rows := summary.get("per_class"):
+        headings = map(figures.heading, next(iter(rows.values())))
+        cells = [(name, *map(figures.formatted, row, row.values())) for name, row in rows.items()]
+        output.table(("Class", *headings), cells)
+    return output.figures(figures.in_words(summary))
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    plot: Annotated[
+        Path | None, Option(help="Draw their curves into this PNG or SVG file.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Set runs side by side: what differs, and their results."""
+    with library():
+        from cnnkit.workflows import results
+        from cnnkit.workflows.compare import compare, save_curves
+
+        rows = compare(runs)
+        if plot:
+            save_curves(runs, plot)
+    if as_json:
+        return output.as_json(rows)
+    cells = [{"Run": row["run"], **row["differ"], **results.in_brief(row)} for row in rows]
+    headings = [*dict.fromkeys(heading for row in cells for heading in row)]
+    return output.table(headings, [[output.cell(row.get(h)) for h in headings] for row in cells])
 
 
 def _print_version(version: Path, verb: str, as_json: bool) -> None:
@@ -265,7 +325,7 @@ def predict(
     encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """Classify pictures, sounds or sentences. Masks and features are printed as JSON.
+    """Answer for pictures, sounds or sentences. Masks and features are printed as JSON.
 
     An input that cannot be answered is named on standard error, and the exit status is then 1.
     """

@@ -53,15 +53,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         line("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in pairs).rstrip())
 
 
-def percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2%}"
+def figures(lines: Iterable[tuple[str, str]]) -> None:
+    for heading, words in lines:
+        line(f"{heading}: {words}")
 
 
-def figure(value: float | str | None) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{value:,}" if isinstance(value, int) else percent(value)
-
-
-def heading(key: str) -> str:
-    return key.replace("_", " ").capitalize().replace("Iou", "IoU").replace("iou", "IoU")
+def cell(value: object) -> str:
+    if isinstance(value, list | dict):
+        return "; ".join(map(cell, value)) or "-"
+    return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)

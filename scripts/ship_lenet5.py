@@ -12,13 +12,12 @@ from pathlib import Path
 
 import cnnkit
 from cnnkit.models.lenet5 import MNIST_WEIGHTS
-from cnnkit.training.calibration import set_temperature
 
 EXPORT = Path(__file__).parents[1] / "saved_models" / "lenet5" / "1"
 
 model, calibrated = map(cnnkit.models.load, sys.argv[1:])
-set_temperature(model, calibrated.spec.classes.temperature)
-model.spec = replace(model.spec, input=replace(model.spec.input, framing="digit"))
+finds_digits = replace(model.spec.input, framing="digit")
+model.spec = replace(model.spec, input=finds_digits, output=calibrated.spec.output)
 model.save(MNIST_WEIGHTS)
 with tempfile.TemporaryDirectory() as folder:
     version = cnnkit.export(model, Path(folder, "lenet5"))

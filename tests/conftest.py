@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -7,8 +8,10 @@ import keras
 import pytest
 import tensorflow as tf
 from PIL import Image
+from typer.testing import CliRunner
 
 import cnnkit
+from cnnkit_cli.main import app
 
 # Two logical devices let strategies and towers be tested with no GPU.
 tf.config.set_logical_device_configuration(
@@ -59,3 +62,9 @@ def digit_files(few_digits, tmp_path_factory):
     for path, picture in zip(paths, pixels, strict=False):
         Image.fromarray(picture[..., 0]).save(path)
     return paths, pixels[:12], [str(label) for label in labels[:12]]
+
+
+@pytest.fixture
+def command(monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

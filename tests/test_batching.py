@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import cnnkit
 from cnnkit import batching
-from cnnkit.inputs import text, views
 from tests.helpers import assert_close
 
 
@@ -21,8 +20,8 @@ def test_batches_keep_the_order_and_both_limits(sizes, most):
 def test_long_texts_are_answered_a_few_at_a_time_and_alike(monkeypatch):
     model = cnnkit.models.textcnn(vocabulary=["good", "bad"], dimensions=4)
     texts = tf.constant(["good " * 9, "bad", "good bad", "bad " * 7, "bad good"])
-    whole, sizes, answer = model(text.to_input(texts, model.spec.input)), [], views.answer
+    sentences, sizes = model.spec.input, []
     monkeypatch.setattr(batching, "MOST_TEXT_BYTES", 100)
-    monkeypatch.setattr(views, "answer", lambda m, x: sizes.append(len(x)) or answer(m, x))
-    assert_close(np.asarray(views.answer_texts(model, texts)), whole)
+    pieces = sentences.answer(lambda words: sizes.append(len(words)) or model(words), texts)
+    assert_close(np.asarray(pieces), model(sentences.to_input(texts)))
     assert sizes == [2, 2, 1]

@@ -1,24 +1,15 @@
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import cnnkit
-from cnnkit_cli.main import app
 from tests.helpers import assert_close, python, write_photos
 
 COMMAND = [sys.executable, "-m", "cnnkit_cli"]
-
-
-@pytest.fixture
-def run(monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def test_help_does_not_import_tensorflow():
@@ -28,10 +19,10 @@ def test_help_does_not_import_tensorflow():
 def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
     np.savez("few.npz", x=few_digits[0][0], y=few_digits[0][1])
     held = int(np.round(np.bincount(few_digits[0][1]) * 0.1).sum())
-    command = [*COMMAND, "train", "lenet1", "few.npz", "--epochs", "30", "--out", "run", "--json"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+    words = [*COMMAND, "train", "lenet1", "few.npz", "--epochs", "30", "--out", "run", "--json"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as first:
         assert [first.stderr.readline() for _ in range(4)] == [
-            "Training lenet1 on the CPU.\n",
+            "Training lenet1 on the CPU, to give one class for each example.\n",
             f"Pictures: {640 - held} train, {held} validation.\n",
             "Input: all of each picture, at 28x28x1.\n",
             "Stage 1: 30 epochs of adam, in batches of 10, with affine.\n",
@@ -40,7 +31,7 @@ def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
         first.terminate()
         assert first.stderr.read().splitlines()[-1].endswith("run the same command.")
     assert first.returncode == 143
-    second = subprocess.run(command, capture_output=True, text=True, check=True)
+    second = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(second.stdout)["epochs"] == 30
     assert all(line.startswith("Epoch") for line in second.stderr.splitlines()[4:])
     assert "Epoch 1/" not in second.stderr
@@ -51,42 +42,45 @@ def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
         assert_close(ours, theirs, 1e-6)
 
 
-def test_from_a_folder_to_answers(run):
+def test_from_a_folder_to_answers(command):
     odd = "<b>$x^$ [bold]猫"
     write_photos("photos", {"red": 4, odd: 4})
     Path("photos/red/bad.jpg").write_text("no")
-    found = json.loads(run("inspect", "photos", "--json").stdout)
+    found = json.loads(command("inspect", "photos", "--json").stdout)
     assert (found["counts"], found["skipped"][0]["path"]) == (
         {"all": {odd: 4, "red": 4}},
         "red/bad.jpg",
     )
-    assert odd in run("inspect", "photos").stdout
+    assert odd in command("inspect", "photos").stdout
     Path("photos/red/\x1b[2J.jpg").write_text("no")
-    trained = run("train", "lenet1", "photos", "--epochs", 1)
+    trained = command("train", "lenet1", "photos", "--epochs", 1)
     assert "\\x1b[2J.jpg" in trained.stderr
     assert "\x1b" not in trained.stderr
     assert "(validation split, 2 examples; 95% interval" in trained.stdout
-    assert trained.stdout.splitlines()[0] in run("evaluate", "runs/lenet1-photos", "photos").stdout
+    assert (
+        trained.stdout.splitlines()[0] in command("evaluate", "runs/lenet1-photos", "photos").stdout
+    )
     report = Path("runs/lenet1-photos/report.html").read_text("utf-8")
     assert "&lt;b&gt;$x^$ [bold]猫" in report
     assert odd not in report
-    result = json.loads(run("evaluate", "runs/lenet1-photos", "photos", "--json").stdout)
+    result = json.loads(command("evaluate", "runs/lenet1-photos", "photos", "--json").stdout)
     assert (result["examples"], result["accuracy"]) == (2, 1 - result["errors"] / 2)
     assert (
-        json.loads(run("export", "runs/lenet1-photos", "models/m", "--json").stdout)["version"] == 1
+        json.loads(command("export", "runs/lenet1-photos", "models/m", "--json").stdout)["version"]
+        == 1
     )
     kept, served = (
-        json.loads(run("predict", target, f"photos/{odd}", "--json").stdout)
+        json.loads(command("predict", target, f"photos/{odd}", "--json").stdout)
         for target in ("runs/lenet1-photos", "models/m")
     )
     assert [list(row) for row in served] == [["input", "label", "score"]] * 4
     assert [row["score"] for row in served] == pytest.approx(
         [row["score"] for row in kept], abs=1e-5
     )
-    partly = run("predict", "models/m", "photos/red")
+    partly = command("predict", "models/m", "photos/red")
     assert (partly.exit_code, partly.stdout.count(".jpg")) == (1, 4)
     assert [line[:6] for line in partly.stderr.splitlines()] == ["Error:"] * 2
-    assert "60,965,224" in run("models").stdout
+    assert "60,965,224" in command("models").stdout
 
 
 @pytest.mark.parametrize(
@@ -102,14 +96,14 @@ def test_from_a_folder_to_answers(run):
         ("rollback nowhere", "nowhere"),
     ],
 )
-def test_a_mistake_gets_one_line(run, words, named):
-    result = run(*words.split())
+def test_a_mistake_gets_one_line(command, words, named):
+    result = command(*words.split())
     assert (result.exit_code, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()
     assert named in line
 
 
-def test_a_file_or_folder_is_never_taken_for_a_sentence(run):
+def test_a_file_or_folder_is_never_taken_for_a_sentence(command):
     model = cnnkit.models.textcnn(["no", "yes"], vocabulary=["good", "bad"], dimensions=4)
     model.save("model.keras")
     Path("documents/more").mkdir(parents=True)
@@ -122,7 +116,9 @@ def test_a_file_or_folder_is_never_taken_for_a_sentence(run):
     }
     for name, content in files.items():
         Path(name).write_text(content)
-    result = run("predict", "model.keras", *[*files][:4], "documents", "nwe.csv", "so-so", "--json")
+    result = command(
+        "predict", "model.keras", *[*files][:4], "documents", "nwe.csv", "so-so", "--json"
+    )
     assert [(row["input"], "label" in row) for row in json.loads(result.stdout)] == [
         *((text, True) for text in ("good, very good", "two\nlines", "bad")),
         ("two.csv:3", False),
@@ -133,4 +129,4 @@ def test_a_file_or_folder_is_never_taken_for_a_sentence(run):
     with pytest.raises(cnnkit.CnnkitError, match="as a `Path`"):
         cnnkit.predict(model, "one.csv")
     Path("long.txt").write_text("good\n" * 10 + "bad " * 3000)
-    assert len(run("predict", "model.keras", "long.txt").stdout) < 13_000
+    assert len(command("predict", "model.keras", "long.txt").stdout) < 13_000

@@ -10,7 +10,7 @@ from typing import Any
 import cnnkit
 from apps import running
 from cnnkit.data import Split
-from cnnkit.spec import Vector
+from cnnkit.tasks import Vector
 
 # isort: split
 import numpy as np
@@ -61,7 +61,7 @@ def best_threshold(scores: np.ndarray, same: np.ndarray) -> float:
 
 
 def faces(split: Split, model: cnnkit.Model) -> np.ndarray:
-    in_order = cnnkit.data.pipeline(replace(split, name="test"), model)
+    in_order = cnnkit.data.pipeline(split, model, shuffle=False)
     return np.concatenate([pixels for pixels, _ in in_order])
 
 

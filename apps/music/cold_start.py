@@ -63,9 +63,7 @@ def job(given: argparse.Namespace) -> None:
     model = running.train(given, "musicnet", replace(data, train=warm))
     running.export(given, model)
 
-    heard = model.predict(
-        cnnkit.data.pipeline(replace(data.train, name="test"), model, 32), verbose=0
-    )
+    heard = model.predict(cnnkit.data.pipeline(data.train, model, 32, shuffle=False), verbose=0)
     cold_factors, played = heard[files[with_sound[cold]]], counts[:, with_sound[cold]]
     aucs = [
         roc_auc_score(row.toarray()[0] > 0, cold_factors @ taste)

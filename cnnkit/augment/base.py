@@ -1,12 +1,16 @@
 """What all augmentations share: randomness, masks, single images and compilation."""
 
 import random
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
+
+# In a mask, a pixel that has no class.
+UNLABELLED = 255
 
 
 class Augmentation:
@@ -96,3 +100,9 @@ def sizes(images: tf.Tensor) -> list[Any]:
     """Return the shape, with plain integers where it is known."""
     dynamic = tf.shape(images)
     return [dynamic[axis] if size is None else size for axis, size in enumerate(images.shape)]
+
+
+def with_noise(steps: Sequence[Augmentation], noise: tf.Tensor) -> list[tuple[Augmentation, Any]]:
+    """Give each step its own columns of the uniform numbers."""
+    parts = tf.split(noise, [step.draws for step in steps], 1) if steps else []
+    return list(zip(steps, parts, strict=True))

@@ -5,22 +5,17 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
-from tensorflow.compiler.xla import xla_data_pb2
 
-from cnnkit.augment.base import Augmentation, sizes
+from cnnkit import private
+from cnnkit.augment.base import UNLABELLED, Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.ops import placement
-from cnnkit.spec import UNLABELLED
 
 
 def _windows(matrix: tf.Tensor, starts: tf.Tensor, height: int, width: Any) -> tf.Tensor:
     if placement.in_xla():
         # XLA fuses its own gather with the steps after it. A loop would stand between them.
-        axes = xla_data_pb2.GatherDimensionNumbers(
-            offset_dims=[1, 2], start_index_map=[0, 1], index_vector_dim=1
-        )
-        return xla.gather(matrix, starts, axes, [height, width])
+        return private.xla_windows(matrix, starts, height, width)
     return tf.map_fn(
         lambda start: tf.slice(matrix, start, (height, width)),
         starts,

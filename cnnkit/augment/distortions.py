@@ -5,9 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from cnnkit.augment.base import Augmentation, sizes
+from cnnkit.augment.base import UNLABELLED, Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
-from cnnkit.spec import UNLABELLED
 
 
 def _pixels_at(images: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor, fill: Any) -> tf.Tensor:

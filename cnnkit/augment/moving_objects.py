@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation
 from cnnkit.augment.distortions import bilinear
-from cnnkit.spec import FramePairInput
 
 # In cells of the map.
 _BUMP_DEVIATION = 1.0
@@ -22,20 +21,20 @@ class MovingObjects(Augmentation):
 
     draws = 32
 
-    def __init__(self, pair: FramePairInput) -> None:
+    def __init__(self, shape: tuple[int, int, int], context: float) -> None:
         super().__init__(0)
-        self._pair = pair
+        self._shape, self._context = shape, context
 
     def _shifts(self, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Return each object's movement down and right, in pixels. Small ones are commonest."""
-        height, width, _ = self._pair.shape
+        height, width, _ = self._shape
         signed = 2 * noise[:, :2, None, None] - 1
         signed *= 0.3 + 0.7 * signed**2
         return signed[:, 0] * height / 6, signed[:, 1] * width / 3
 
     def maps(self, noise: tf.Tensor) -> tf.Tensor:
         """Return a bump, with a sum of 1, where each object has gone."""
-        (down, right), (height, width, _) = self._shifts(noise), self._pair.shape
+        (down, right), (height, width, _) = self._shifts(noise), self._shape
         rows, columns = _from_middle(height // 2)[:, None], _from_middle(width // 2)
         bumps = tf.exp(
             -((rows - down / 2) ** 2 + (columns - right / 2) ** 2) / (2 * _BUMP_DEVIATION**2)
@@ -43,7 +42,7 @@ class MovingObjects(Augmentation):
         return bumps / tf.reduce_sum(bumps, (1, 2), keepdims=True)
 
     def apply(self, images: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        (height, width, _), side = self._pair.shape, images.shape[1]
+        (height, width, _), side = self._shape, images.shape[1]
         unused = iter(tf.unstack(noise[:, 2:, None, None], self.draws - 2, 1))
 
         def within(limit: Any) -> tf.Tensor:
@@ -54,7 +53,7 @@ class MovingObjects(Augmentation):
             return bilinear(images, *(tf.clip_by_value(p + side / 2, 0, side - 1) for p in places))
 
         def outline(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-            y, x = (2 * self._pair.context * v / s for v, s in ((rows, height), (columns, width)))
+            y, x = (2 * self._context * v / s for v, s in ((rows, height), (columns, width)))
             x += 0.15 * tf.sin(4 * y + phase)
             radius = ((y / sizes[0]) ** 4 + (x / sizes[1]) ** 2) ** 0.5
             return tf.clip_by_value(6 * (1 - radius) + 0.5, 0, 1)[..., None]

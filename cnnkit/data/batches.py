@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
+from cnnkit import private
 from cnnkit.augment import Augmentation
 from cnnkit.data import fetching
 from cnnkit.data.split import Split
@@ -32,8 +32,7 @@ def epochs_of(
     count = feed.count
     steps = -(-count // batch_size)
     with tf.device("CPU"):
-        # Called directly, the class makes a local variable even in a strategy's scope.
-        epoch = ResourceVariable(0, dtype=tf.int64, trainable=False)
+        epoch = private.local_counter()
 
     def one_epoch(number: tf.Tensor) -> tf.data.Dataset:
         order_key, noise_key = (
@@ -82,12 +81,14 @@ def pipeline(
     batch_size: int = 64,
     augment: Sequence[Augmentation] = (),
     seed: int = 0,
+    shuffle: bool | None = None,
 ) -> tf.data.Dataset:
     """Return batches of (inputs, targets) in the size, channels and class order that `model` has.
 
-    A training split is shuffled, and no other. The order and the augmentations depend only on
-    `seed`, the epoch and the example, so they differ every epoch and repeat from run to run. The
-    result's `epoch` is a variable that holds the number of the next pass.
+    Unless `shuffle` says otherwise, only a training split is shuffled. The order and the
+    augmentations depend only on `seed`, the epoch and the example, so they differ every epoch and
+    repeat from run to run. The result's `epoch` is a variable that holds the number of the next
+    pass.
 
     >>> data = cnnkit.data.load("digits")
     >>> batches = cnnkit.data.pipeline(data.train, cnnkit.models.lenet5(), batch_size=100)
@@ -103,6 +104,8 @@ def pipeline(
         raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
     require_at_least("batch_size", batch_size, 1)
     feed = fetching.feed(split, spec_of(model), augment)
-    dataset = epochs_of(feed, batch_size, split.name == "train", seed)
+    dataset = epochs_of(
+        feed, batch_size, split.name == "train" if shuffle is None else shuffle, seed
+    )
     dataset.identities = split.identities  # So that `fit` can record what the model has seen.
     return dataset

@@ -14,21 +14,20 @@ import soundfile
 
 from cnnkit import progress
 from cnnkit.data import store
-from cnnkit.data.examples import DIGEST_TYPE, Examples, median_proportions, spread_rows
+from cnnkit.data.examples import DIGEST_TYPE, Examples, median_proportions
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import identity
+from cnnkit.inputs import Input, identity
 from cnnkit.inputs.convert import upright_size
-from cnnkit.inputs.kinds import (
-    FileInput,
+from cnnkit.inputs.reading import (
+    DECODERS,
     example_reader,
     file_reader,
     identity_reader,
     kind_of_file,
     portable_bytes,
-    to_input,
 )
 from cnnkit.models.model import spec_of
-from cnnkit.spec import Input
+from cnnkit.statistics import spread_rows
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -80,10 +79,10 @@ def read_input(path: str | os.PathLike[str], model: Any) -> np.ndarray:
     >>> cnnkit.data.read_input("photo.jpg", cnnkit.models.lenet5()).shape
     (32, 32, 1)
     """
-    if not isinstance(taken := spec_of(model).input, FileInput):
+    if (input_spec := spec_of(model).input).kind not in DECODERS:
         raise CnnkitError(f"{model.name!r} does not take one file for each example.")
-    canvas = named_errors(file_reader(taken), Path(path).expanduser())
-    return np.asarray(to_input(canvas[None], taken)[0])
+    canvas = named_errors(file_reader(input_spec), Path(path).expanduser())
+    return np.asarray(input_spec.to_input(canvas[None])[0])
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
@@ -137,7 +136,6 @@ class ExampleFiles(Examples):
         return in_parallel(read_image, paths, large=True)
 
     def contents(self, rows: np.ndarray) -> Iterator[bytes]:
-        """Yield these files in a format that an export reads."""
         return (named_errors(portable_bytes, self._root / self._names[row]) for row in rows)
 
     def proportions(self) -> float:
@@ -157,24 +155,24 @@ class ExampleFiles(Examples):
     def identities(self) -> np.ndarray:
         return np.array(self._checked(None).identities, "int64")
 
-    def unreadable(self, taken: Input | None) -> dict[int, str]:
-        return self._checked(taken).failures
+    def unreadable(self, input_spec: Input | None) -> dict[int, str]:
+        return self._checked(input_spec).failures
 
-    def _checked(self, taken: Input | None) -> store.Findings:
-        """Decode every file once. If `taken` will be needed, that decoding prepares it too."""
-        if self._findings is None and taken is not None:
-            self._findings = self.prepared(taken).findings
+    def _checked(self, input_spec: Input | None) -> store.Findings:
+        """Decode every file once. If `input_spec` will be needed, that decoding prepares it too."""
+        if self._findings is None and input_spec is not None:
+            self._findings = self.prepared(input_spec).findings
         elif self._findings is None:
             identify = identity_reader(self.kind)
             decoded = self._decoded(lambda path: (np.zeros(0), identify(path)))
             self._findings = store.fill(decoded, len(self.digests), lambda *_: None)
         return self._findings
 
-    def _reader(self, taken: FileInput) -> Callable[[Path], tuple[np.ndarray, int]]:
-        return example_reader(taken)
+    def _reader(self, input_spec: Input) -> Callable[[Path], tuple[np.ndarray, int]]:
+        return example_reader(input_spec)
 
-    def _prepare(self, taken: FileInput) -> Iterable[store.Prepared]:
-        return self._decoded(self._reader(taken))
+    def _prepare(self, input_spec: Input) -> Iterable[store.Prepared]:
+        return self._decoded(self._reader(input_spec))
 
     def _decoded(self, read: Callable[[Path], tuple[np.ndarray, int]]) -> Iterable[store.Prepared]:
         def prepare(row: int) -> store.Prepared:

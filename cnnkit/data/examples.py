@@ -9,15 +9,9 @@ import numpy as np
 
 from cnnkit.data import store
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs.kinds import NOUNS
-from cnnkit.spec import Input
+from cnnkit.inputs import KINDS, Input
 
 DIGEST_TYPE = "S16"
-
-
-def spread_rows(count: int, most: int) -> np.ndarray:
-    """Return up to `most` rows, evenly spaced."""
-    return np.arange(0, count, -(-count // most))
 
 
 def median_proportions(sizes: Sequence[Sequence[int]]) -> float:
@@ -57,31 +51,42 @@ class Examples:
         """Return the pictures' median width over height."""
         raise NotImplementedError
 
+    def contents(self, rows: np.ndarray) -> Iterator[bytes]:
+        """Yield these files in a format that an export reads."""
+        raise NotImplementedError
+
+    def rates_and_seconds(self, rows: np.ndarray) -> list[tuple[int, float]]:
+        raise NotImplementedError
+
+    @property
+    def noun(self) -> str:
+        return KINDS[self.kind].noun
+
     def name(self, row: int) -> str:
         return f"{self.origin}[{row}]"
 
     def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield these pictures at their own sizes, singly or in batches. `rows` is sorted."""
-        raise CnnkitError(f"This needs pictures, and {self.origin} has {NOUNS[self.kind]}.")
+        raise CnnkitError(f"This needs pictures, and {self.origin} has {self.noun}.")
 
-    def unreadable(self, taken: Input | None) -> dict[int, str]:
-        """Return the reason for each example that cannot be read. `taken` will be needed next."""
+    def unreadable(self, input_spec: Input | None) -> dict[int, str]:
+        """Say why each unreadable example is so. `input_spec` will be needed next."""
         return {}
 
-    def _prepare(self, taken: Any) -> Iterable[store.Prepared]:
+    def _prepare(self, input_spec: Any) -> Iterable[store.Prepared]:
         raise NotImplementedError
 
-    def _build_store(self, taken: Any) -> store.Store:
-        return store.build(self.origin, self.digests, taken, partial(self._prepare, taken))
+    def _build_store(self, input_spec: Any) -> store.Store:
+        return store.build(
+            self.origin, self.digests, input_spec, partial(self._prepare, input_spec)
+        )
 
     def require(self, kind: str) -> None:
-        if NOUNS[kind] != NOUNS[self.kind]:
-            raise CnnkitError(
-                f"The model takes {NOUNS[kind]}, and {self.origin} has {NOUNS[self.kind]}."
-            )
+        if (noun := KINDS[kind].noun) != self.noun:
+            raise CnnkitError(f"The model takes {noun}, and {self.origin} has {self.noun}.")
 
-    def prepared(self, taken: Input) -> store.Store:
-        self.require(taken.kind)
-        if taken not in self._stores:
-            self._stores[taken] = self._build_store(taken)
-        return self._stores[taken]
+    def prepared(self, input_spec: Input) -> store.Store:
+        self.require(input_spec.kind)
+        if input_spec not in self._stores:
+            self._stores[input_spec] = self._build_store(input_spec)
+        return self._stores[input_spec]

@@ -1,21 +1,15 @@
 """How examples' places in a split become a batch's inputs and targets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
 from cnnkit.augment import Augmentation
-from cnnkit.augment.moving_objects import MovingObjects
 from cnnkit.data.split import Split
-from cnnkit.errors import CnnkitError
-from cnnkit.inputs.kinds import to_input
-from cnnkit.ops.framing import centre
-from cnnkit.spec import UNLABELLED, FramePairInput, ImageInput, Input, Mask, Spec, TextInput, Vector
-
-# From examples' places in their split and a row of uniform numbers for each, to a batch.
-Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+from cnnkit.ops.datasets import Fetch, gathering
+from cnnkit.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -28,76 +22,11 @@ class Feed:
     draws: int = 0
 
 
-def gathering(values: np.ndarray) -> Fetch:
-    with tf.device("CPU"):
-        stored = tf.constant(values)
-    return lambda places, _: tf.gather(stored, places)
-
-
-def _shares(
-    augment: Sequence[Augmentation], noise: tf.Tensor
-) -> list[tuple[Augmentation, tf.Tensor]]:
-    parts = tf.split(noise, [step.draws for step in augment], 1) if augment else []
-    return list(zip(augment, parts, strict=True))
-
-
-def _inputs(split: Split, taken: Input, augment: Sequence[Augmentation]) -> Fetch:
-    stored = taken.photos if isinstance(taken, FramePairInput) else taken
-    store, rows = split.examples.prepared(stored), gathering(split.rows)
-    if isinstance(stored, TextInput):
-        if augment:
-            raise CnnkitError("`augment` is for pictures and sounds; this model takes sentences.")
-        to_input(tf.constant([""]), stored)  # Says now, not from inside tf.data, if it cannot.
-        return lambda places, noise: to_input(store.gather(rows(places, noise)), stored)
-
-    # Compiled as one, the steps pass over the pixels far fewer times.
-    @tf.function(jit_compile=bool(augment), autograph=False)
-    def transform(canvases: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        for step, share in _shares(augment, noise):
-            canvases = step.apply(canvases, share)
-        if isinstance(taken, FramePairInput):
-            return tf.ensure_shape(canvases, (None, *taken.shape))
-        if canvases.shape[1:] not in (stored.canvas, (*stored.crop, stored.canvas[2])):
-            raise CnnkitError(
-                f"`augment` gives examples of shape {tuple(canvases.shape[1:])}, but the model "
-                f"takes {taken.shape}."
-            )
-        return to_input(canvases, taken)
-
-    # Traced here, so that a wrong size is reported plainly and not from inside tf.data.
-    traced = transform.get_concrete_function(
-        tf.TensorSpec((None, *stored.canvas), stored.canvas_dtype),
-        tf.TensorSpec((None, sum(step.draws for step in augment))),
-    )
-    return lambda places, noise: traced(store.gather(rows(places, noise)), noise)
-
-
-def _masks(split: Split, image: ImageInput, output: Mask, augment: Sequence[Augmentation]) -> Fetch:
-    store, rows = split.prepared_masks(image), gathering(split.rows)
-    numbers = np.full(256, UNLABELLED, "int32")
-    numbers[: len(split.class_names)] = split.numbering(output, every_class=True)
-
-    def fetch(places: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        masks = store.gather(rows(places, noise))
-        for step, share in _shares(augment, noise):
-            masks = step.apply_to_masks(masks, share)
-        return tf.gather(numbers, tf.cast(centre(masks, *image.crop)[..., 0], tf.int32))
-
-    return fetch
-
-
 def feed(split: Split, spec: Spec, augment: Sequence[Augmentation] = ()) -> Feed:
-    if isinstance(spec.input, FramePairInput):
-        augment = [*augment, pairs := MovingObjects(spec.input)]
-        targets: Fetch = lambda _, noise: pairs.maps(noise[:, -pairs.draws :])  # noqa: E731
-    elif isinstance(spec.output, Mask):
-        targets = _masks(split, spec.image, spec.output, augment)
-    elif isinstance(spec.output, Vector) and split.vectors is not None:
-        targets = gathering(split.vectors)
-    else:
-        targets = gathering(split.labels_for(spec.output))
+    augment = [*augment, *spec.input.own_augmentations()]
+    targets = spec.output.fetch(split, spec.input, augment)
     draws = sum(step.draws for step in augment)
-    return Feed(_inputs(split, spec.input, augment), targets, len(split), draws)
+    return Feed(spec.input.fetch(split, augment), targets, len(split), draws)
 
 
 def in_pairs(single: Feed, labels: np.ndarray) -> Feed:

@@ -7,7 +7,6 @@ import numpy as np
 from cnnkit.data.split import Data, Origin, Split
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import identity
-from cnnkit.inputs.kinds import NOUNS
 
 VALIDATION_FRACTION = 0.1
 MOST_VALIDATION = 5000
@@ -26,7 +25,7 @@ def cut_in_order(
     if fraction is None:
         fraction = min(VALIDATION_FRACTION, MOST_VALIDATION / len(whole))
     _, first, group_of = np.unique(keys, return_index=True, return_inverse=True)
-    labels, held = whole.labels[first], np.zeros(len(first), bool)
+    labels, held = whole.task.strata(whole.targets)[first], np.zeros(len(first), bool)
     sizes, order = np.bincount(labels), order[np.argsort(labels[order], kind="stable")]
     for groups in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         size = sizes[labels[groups[0]]] if len(groups) else 0
@@ -56,7 +55,7 @@ def _without(
 ) -> Split | None:
     if split is None or not (found := split.among(identities)).any():
         return split
-    left_out[f"{NOUNS[split.examples.kind]} {reason}"] = split.subset(found).names()
+    left_out[f"{split.examples.noun} {reason}"] = split.subset(found).names()
     return split.subset(~found) or None
 
 
@@ -93,8 +92,8 @@ def for_training(data: Data, seen: np.ndarray | None) -> Data:
         train = rest
     if seen is None:
         return replace(data, train=train, left_out=left_out)
-    if validation and validation.examples is train.examples and validation.among(seen).any():
-        whole = train.joined(validation)
+    if validation and validation.column is train.column and validation.among(seen).any():
+        whole = replace(train, rows=np.union1d(train.rows, validation.rows))
         origin = data.origin or Origin({}, len(validation) / len(whole), 0)
         train, validation = cut_validation(whole, origin.fraction, origin.seed, seen)
     reason = "that the starting weights were trained on"

@@ -11,9 +11,8 @@ import tensorflow as tf
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import identity
-from cnnkit.inputs.image import to_canvas
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput, identity
+from cnnkit.inputs.pixels import to_canvas
 
 
 class ArrayImages(Examples):

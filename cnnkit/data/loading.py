@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
-from natsort import natsorted, ns
 
+from cnnkit import inputs, tasks
 from cnnkit.data import holding_out, layouts
 from cnnkit.data.examples import Examples
-from cnnkit.data.layouts.found import Found
-from cnnkit.data.split import Data, Origin, Skipped, Split, places_among
+from cnnkit.data.layouts.found import Found, Hints
+from cnnkit.data.layouts.tables import NoSuchColumn
+from cnnkit.data.split import Data, Origin, Skipped, Split
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.inputs.kinds import NOUNS
-from cnnkit.spec import Classes, Input, Spec
+from cnnkit.inputs import Input
+from cnnkit.spec import Spec
+from cnnkit.tasks import Task
+
+T = TypeVar("T")
 
 _ORDER = ("all", "train", "validation", "test")
 # A model's input, or a way to choose it for the examples that were found.
@@ -26,19 +32,16 @@ class Inventory:
     """A source's usable pictures, in its own splits."""
 
     splits: dict[str, Split]
-    class_names: list[str]
+    task: Task
     skipped: list[Skipped]
 
-    def counts(self) -> dict[str, dict[str, int]]:
-        def tally(split: Split) -> np.ndarray:
-            if split.masks:
-                return split.masks.shown[split.rows].sum(0)
-            return np.bincount(split.labels, minlength=len(self.class_names))
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.task.names)
 
-        return {
-            name: dict(zip(self.class_names, tally(split).tolist(), strict=True))
-            for name, split in self.splits.items()
-        }
+    def counts(self) -> dict[str, dict[str, int]]:
+        every = np.concatenate([split.targets for split in self.splits.values()])
+        return {name: self.task.counts(split.targets, every) for name, split in self.splits.items()}
 
     def duplicates(self) -> list[list[str]]:
         identities = [split.identities() for split in self.splits.values()]
@@ -54,9 +57,13 @@ def _renamed(found: Found, names: Sequence[str]) -> Found:
     by_number = {str(number): str(name) for number, name in enumerate(names)}
     if len(set(by_number.values())) != len(names):
         raise CnnkitError("`class_names` must all differ.")
+
+    def renamed(label: Any) -> Any:
+        return tuple(map(renamed, label)) if isinstance(label, tuple) else by_number[label]
+
     try:
         parts = {
-            split: replace(part, labels=[by_number[label] for label in part.labels])
+            split: replace(part, labels=[*map(renamed, part.labels)])
             for split, part in found.parts.items()
         }
     except KeyError as error:
@@ -66,49 +73,60 @@ def _renamed(found: Found, names: Sequence[str]) -> Found:
     return replace(found, parts=parts, class_names=list(by_number.values()))
 
 
-def _check(found: Found, source: Any, wanted: Wanted) -> Inventory:
-    """Leave out what cannot be used, and number the classes."""
+def _task_of(found: Found, asked: str | None, labels: list[Any], identities: np.ndarray) -> Task:
+    name = asked or found.task
+    kind = tasks.KINDS[name] if name else tasks.suiting(labels, identities)
+    return kind.for_labels(labels, found.class_names).called(found.heading or "")
+
+
+def _check(found: Found, called: Any, asked: str | None, wanted: Wanted) -> Inventory:
+    """Leave out what cannot be used, and turn the labels into targets."""
     parts = {name: found.parts[name] for name in _ORDER if name in found.parts}
     first = next(iter(parts.values())).examples
-    noun, taken = NOUNS[first.kind], wanted(first) if callable(wanted) else wanted
-    failures = {name: part.examples.unreadable(taken) for name, part in parts.items()}
-    # The training pictures define the classes, so that no other tree can shift their numbers.
-    defining = [name for name in parts if name in ("all", "train")] or list(parts)
-    seen = {
-        label
-        for name in defining
-        for row, label in enumerate(parts[name].labels)
-        if row not in failures[name]
-    }
-    class_names = list(found.class_names or natsorted(sorted(seen), alg=ns.IGNORECASE))
+    input_spec = wanted(first) if callable(wanted) else wanted
+    failures = {name: part.examples.unreadable(input_spec) for name, part in parts.items()}
+    # The training examples define the task, so that no other split can shift a class's number.
+    labels, identities = [], []
+    for name in [name for name in parts if name in ("all", "train")] or parts:
+        rows = [row for row in range(len(parts[name].labels)) if row not in failures[name]]
+        labels += [parts[name].labels[row] for row in rows]
+        identities.append(parts[name].examples.identities[rows])
+    task = _task_of(found, asked, labels, np.concatenate(identities))
     splits, skipped = {}, list(found.skipped)
     for name, part in parts.items():
-        numbers = places_among(class_names, set(part.labels))
-        labels = np.array([numbers[label] for label in part.labels], "int32")
-        labels[list(failures[name])] = -1
-        for row in np.flatnonzero(labels < 0).tolist():
-            untrained = f"class {part.labels[row]!r} has no training {noun}"
-            skipped.append(Skipped(part.examples.name(row), failures[name].get(row, untrained)))
-        if (rows := np.flatnonzero(labels >= 0)).size:
-            splits[name] = Split(name, part.examples, rows, labels[rows], class_names, part.masks)
+        column, refusals = task.column(part.labels, part.examples.identities)
+        refusals |= failures[name]
+        skipped += [
+            Skipped(part.examples.name(r), why) for r, why in sorted(refusals.items()) if why
+        ]
+        if (usable := np.setdiff1d(np.arange(len(column)), list(refusals))).size:
+            splits[name] = Split(name, part.examples, usable, task, column)
     if not splits:
         last = skipped[-1]
-        raise CnnkitError(f"{source} has no usable {noun}. {last.path}: {last.reason}.")
-    return Inventory(splits, class_names, skipped)
+        raise CnnkitError(f"{called} has no usable {first.noun}. {last.path}: {last.reason}.")
+    return Inventory(splits, task, skipped)
 
 
-def _find(source: Any, kind: str | None, encoding: str, labelled: bool) -> Found:
+def _find(source: Any, kind: str | None, encoding: str, labelled: bool, hints: Hints) -> Found:
     if kind is not None:
-        choose("kind", kind, NOUNS)
-    found = layouts.find(source, kind, encoding, labelled)
+        choose("kind", kind, inputs.KINDS)
+    wanted = hints.task and tasks.named(hints.task)
+    found = layouts.find(source, kind, encoding, labelled, hints)
+    # Names and cells can be read in several ways, and files of masks in one.
+    if wanted and wanted.rank != (own := tasks.KINDS[found.task or "classes"]).rank:
+        raise CnnkitError(
+            f"{_called(source)} has {own.description}, and the task {wanted.kind!r} needs "
+            f"{wanted.description}."
+        )
     for part in found.parts.values():
         part.examples.require(kind or part.examples.kind)
     return found
 
 
-def inventory(source: Any, encoding: str = "utf-8") -> Inventory:
+def inventory(source: Any, encoding: str = "utf-8", hints: Hints | None = None) -> Inventory:
     """Return what a source holds, even if it is not enough to train on."""
-    return _check(layouts.find(source, encoding=encoding), source, None)
+    hints = hints or Hints()
+    return _check(_find(source, None, encoding, True, hints), source, hints.task, None)
 
 
 def load(
@@ -120,6 +138,9 @@ def load(
     encoding: str = "utf-8",
     kind: str | None = None,
     labelled: bool = True,
+    input: str | None = None,
+    label: str | None = None,
+    task: str | None = None,
 ) -> Data:
     """Find, check and split labelled pictures, sounds or sentences.
 
@@ -135,6 +156,9 @@ def load(
         kind: "image", "audio" or "text". By default the files decide; a table with no headings is
             read as sentences only if this says so.
         labelled: False takes every file under a folder, for a model that needs no classes.
+        input: The heading of a table's column of paths or sentences, if it is not a usual one.
+        label: Likewise for its labels. Columns of 0s and 1s are named with commas between them.
+        task: "classes", "labels", "number" or "mask". By default the labels show which.
 
     >>> data = cnnkit.data.load("digits")
     >>> len(data.train), len(data.validation), len(data.test)
@@ -144,17 +168,15 @@ def load(
         raise CnnkitError(
             f"`validation_fraction` must be from 0 to below 1; got {validation_fraction}."
         )
-    found = _find(source, kind, encoding, labelled)
+    hints = Hints(input, label, task)
+    found = _find(source, kind, encoding, labelled, hints)
     found = found if class_names is None else _renamed(found, class_names)
     called = _called(source)
-    checked = _check(found, called, prepare_for)
+    checked = _check(found, called, task, prepare_for)
     if not checked.splits.keys() & {"train", "all"}:
         raise CnnkitError(f"{called} has no training examples, only {', '.join(checked.splits)}.")
-    if labelled and len(checked.class_names) < 2:
-        raise CnnkitError(
-            f"{called} has the one class {checked.class_names[0]!r}, and a classifier needs two. "
-            "Give the folder that has a subfolder for each class."
-        )
+    if labelled and (shortfall := checked.task.shortfall()):
+        raise CnnkitError(f"{called} {shortfall}")
     origin = Origin(checked.splits, validation_fraction, seed)
     train, validation, left_out = holding_out.apart(origin)
     return Data(
@@ -167,21 +189,43 @@ def load(
         checked.duplicates(),
         left_out,
         origin,
+        hints.columns,
     )
 
 
-def load_for_model(source: Any, spec: Spec, encoding: str, test_is_enough: bool) -> Inventory:
+def hints_for(spec: Spec, input: str | None, label: str | None, task: str | None) -> Hints:
+    """A model that exists decides the task for which its data is read."""
+    if task not in (None, spec.output.kind):
+        raise CnnkitError(f"`task` is {task!r}, but the model gives {spec.output.description}.")
+    return Hints(input, label, spec.output.kind if spec.output.is_labelled else None)
+
+
+def with_remembered_columns(read: Callable[[Hints], T], hints: Hints, spec: Spec) -> T:
+    """Read a source by the columns that a model was trained on, if it has them."""
+    if (remembered := replace(hints, **{**spec.columns, **hints.columns})) != hints:
+        with suppress(NoSuchColumn):
+            return read(remembered)
+    return read(hints)
+
+
+def load_for_model(
+    source: Any, spec: Spec, encoding: str, hints: Hints, test_is_enough: bool
+) -> Inventory:
     """Return a source's own splits. If its test split is enough, decode nothing else."""
-    classes = spec.output if isinstance(spec.output, Classes) else None
-    found = _find(source, spec.input.kind, encoding, classes is not None)
-    if test_is_enough and (test := found.parts.get("test")):
-        # Only the training split can say whether a class that the model lacks is a stray.
-        known = places_among(classes.names, set(test.labels)) if classes else {}
-        if -1 not in known.values() or test.masks:
-            found = replace(found, parts={"test": test})
+    task, read = (
+        spec.output,
+        partial(_find, source, spec.input.kind, encoding, spec.output.is_labelled),
+    )
+    found = with_remembered_columns(read, hints, spec)
+    test = found.parts.get("test")
+    # Only the training split can say whether a class that the model lacks is a stray.
+    if test_is_enough and test and task.knows(test.labels):
+        found = replace(found, parts={"test": test})
+    if task.is_labelled and all(task.knows(part.labels) for part in found.parts.values()):
+        found = replace(found, class_names=found.class_names or task.names)
     # A sound is judged whole, and not from prepared stretches.
-    taken = None if spec.input.kind == "audio" else getattr(spec.input, "photos", spec.input)
-    return _check(found, _called(source), taken)
+    input_spec = spec.input.stored.as_image()
+    return _check(found, _called(source), hints.task, input_spec)
 
 
 def _called(source: Any) -> Any:

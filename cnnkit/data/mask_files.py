@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from cnnkit.augment.base import UNLABELLED
 from cnnkit.data.example_files import ExampleFiles
+from cnnkit.data.store import Store
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import identity
+from cnnkit.inputs import ImageInput, identity
 from cnnkit.inputs.decode import DAMAGED
-from cnnkit.spec import UNLABELLED
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -43,12 +44,21 @@ class MaskFiles(ExampleFiles):
         self, root: Path, names: Sequence[str], part: str, classes: np.ndarray, shown: np.ndarray
     ) -> None:
         super().__init__(root, names, f"{part}:masks:{classes.tobytes().hex()}")
-        self._classes, self.shown = classes, shown
+        self._classes, self._shown = classes, shown
 
-    def _reader(self, taken: Any) -> Callable[[Path], tuple[np.ndarray, int]]:
+    def __len__(self) -> int:
+        return len(self._shown)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self._shown[rows]
+
+    def at_size(self, size: tuple[int, int]) -> Store:
+        return self.prepared(ImageInput((*size, 1), size))
+
+    def _reader(self, input_spec: Any) -> Callable[[Path], tuple[np.ndarray, int]]:
         def read(path: Path) -> tuple[np.ndarray, int]:
             mask = Image.fromarray(self._classes[read_mask(path)])
-            mask = mask.resize(taken.resize[::-1], Image.Resampling.NEAREST)
+            mask = mask.resize(input_spec.resize[::-1], Image.Resampling.NEAREST)
             return np.asarray(mask)[..., None], identity.UNKNOWN
 
         return read

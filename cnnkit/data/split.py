@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,36 +11,23 @@ import tensorflow as tf
 
 from cnnkit import progress
 from cnnkit.data.examples import Examples
-from cnnkit.data.mask_files import MaskFiles
-from cnnkit.data.store import Store
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.inputs.kinds import NOUNS
-from cnnkit.spec import Classes, ImageInput, Input, Output, TextInput
+from cnnkit.inputs import Input, TextInput
+from cnnkit.statistics import spread_rows
+from cnnkit.tasks import Classes, Task, Vector
 
 _MOST_SKIPS_SHOWN = 20
 
 
-def _some(names: list[str] | tuple[str, ...]) -> str:
-    return ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
-
-
-def places_among(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
-    """Find each wanted class, or give it -1. Case counts only for single letters, and for ties."""
-    folded = {name.casefold(): place for place, name in enumerate(names) if len(name) > 1}
-    exact = {name: place for place, name in enumerate(names)}
-    return {name: exact.get(name, folded.get(name.casefold(), -1)) for name in wanted}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """Labelled examples for one purpose. `cnnkit.data.pipeline` turns them into batches.
+    """Examples for one purpose, with their targets. `cnnkit.data.pipeline` makes them batches.
 
     Attributes:
-        name: "train", "validation" or "test". Only a training split is shuffled.
-        labels: For each example, its class's place in `class_names`.
+        name: "train", "validation" or "test".
         rows: Which of `examples` belong to this split, in rising order.
-        masks: For a scene, these take the place of `labels`.
-        vectors: What a model without classes should give; see `with_vectors`.
+        task: What the targets are.
+        column: A target for each of `examples`.
 
     >>> test = cnnkit.data.load("digits").test
     >>> len(test), test.labels.shape
@@ -50,17 +37,27 @@ class Split:
     name: str
     examples: Examples
     rows: np.ndarray
-    labels: np.ndarray
-    class_names: list[str]
-    masks: MaskFiles | None = None
-    vectors: np.ndarray | None = None
+    task: Task
+    column: Any
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        noun = NOUNS[self.examples.kind]
-        return f"<Split {self.name}: {len(self)} {noun}, {len(self.class_names)} classes>"
+        return (
+            f"<Split {self.name}: {len(self)} {self.examples.noun}, with {self.task.description}>"
+        )
+
+    @property
+    def targets(self) -> np.ndarray:
+        """For each example: its class's place in `class_names`, a flag for each, or its number."""
+        return self.column[self.rows]
+
+    labels = targets
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.task.names)
 
     def names(self) -> list[str]:
         """Return each example's path relative to the data, or its place in its array."""
@@ -78,38 +75,30 @@ class Split:
 
     def subset(self, chosen: np.ndarray, name: str | None = None) -> "Split":
         """Return the examples that a mask, or a rising list of places, picks."""
-        return replace(
-            self,
-            name=name or self.name,
-            rows=self.rows[chosen],
-            labels=self.labels[chosen],
-            vectors=None if self.vectors is None else self.vectors[chosen],
-        )
+        return replace(self, name=name or self.name, rows=self.rows[chosen])
 
-    def joined(self, other: "Split") -> "Split":
-        """Return this split with the examples of another, which was cut from the same whole."""
-        order = np.argsort(np.concatenate([self.rows, other.rows]))
-        merged = {
-            name: np.concatenate([getattr(self, name), getattr(other, name)])[order]
-            for name in ("rows", "labels", "vectors")
-            if getattr(self, name) is not None
-        }
-        return replace(self, **merged)  # type: ignore[arg-type]
+    def sample(self, most: int) -> "Split":
+        """Return up to `most` examples, evenly spaced."""
+        return self.subset(spread_rows(len(self), most))
 
     def of_classes(self, names: Sequence[str], name: str | None = None) -> "Split":
         """Return the examples of some classes, as a split that has only those."""
+        if (classes := self.task.class_numbers(self.column)) is None:
+            raise CnnkitError(f"This split has {self.task.description}, and not one class.")
         numbers = {name: number for number, name in enumerate(self.class_names)}
         renumbered = np.full(len(numbers), -1, "int32")
         renumbered[[choose("class", name, numbers) for name in names]] = range(len(names))
-        kept = self.subset(renumbered[self.labels] >= 0, name)
-        return replace(kept, labels=renumbered[kept.labels], class_names=list(names))
+        kept = self.subset(renumbered[self.targets] >= 0, name)
+        return replace(kept, task=Classes(tuple(names)), column=renumbered[classes])
 
     def with_vectors(self, vectors: Any) -> "Split":
         """Return this split with a row of numbers as each example's target."""
         array = np.asarray(vectors, "float32")
         if array.ndim != 2 or len(array) != len(self) or not np.isfinite(array).all():
             raise CnnkitError(f"`vectors` must be {len(self)} rows of numbers; got {array.shape}.")
-        return replace(self, vectors=array)
+        column = np.zeros((len(self.column), array.shape[1]), "float32")
+        column[self.rows] = array
+        return replace(self, task=Vector(array.shape[1]), column=column)
 
     def pixels(self) -> Iterator[np.ndarray]:
         """Yield the pictures in order, as they are: singly, or in batches if they have one size."""
@@ -118,52 +107,12 @@ class Split:
     def texts(self) -> list[str]:
         return [text.decode() for batch in self.prepared(TextInput()) for text in batch]
 
-    def prepared(self, taken: Input) -> Iterator[np.ndarray]:
+    def prepared(self, input_spec: Input) -> Iterator[np.ndarray]:
         """Yield the examples in order, in batches as prepared for a model's `spec.input`."""
-        store = self.examples.prepared(taken)
-        step = min(max((1 << 22) // math.prod(getattr(taken, "canvas", ())), 1), 256)
+        store = self.examples.prepared(input_spec)
+        step = min(max((1 << 22) // math.prod(input_spec.canvas), 1), 256)
         for start in range(0, len(self), step):
             yield store.gather(tf.constant(self.rows[start : start + step])).numpy()
-
-    def prepared_masks(self, image: ImageInput) -> Store:
-        if self.masks is None:
-            raise CnnkitError(
-                f"The model gives masks, and {self.examples.origin} has none. Give a folder with "
-                "`images` and `masks` in it."
-            )
-        return self.masks.prepared(ImageInput((*image.resize, 1), image.resize))
-
-    def numbering(self, classes: Classes, every_class: bool = False) -> np.ndarray:
-        """Return a model's number for each class: by name, or by place if it has no names."""
-        places = places_among(classes.names, self.class_names)
-        if not classes.named and -1 in places.values():
-            if len(self.class_names) > len(classes.names):
-                raise CnnkitError(
-                    f"The data has {len(self.class_names)} classes and the model "
-                    f"{len(classes.names)}. Build it with `classes=data.class_names`."
-                )
-            return np.arange(len(self.class_names), dtype="int32")
-        needed = (
-            self.class_names
-            if every_class
-            else [self.class_names[i] for i in np.unique(self.labels)]
-        )
-        if unknown := [name for name in needed if places[name] < 0]:
-            raise CnnkitError(
-                f"The model does not know the data's classes {_some(unknown)}. "
-                f"Its own are {_some(classes.names)}."
-            )
-        return np.array([places[name] for name in self.class_names], "int32")
-
-    def labels_for(self, output: Output) -> np.ndarray:
-        if not isinstance(output, Classes):
-            return self.labels
-        if self.masks is not None:
-            raise CnnkitError(
-                f"{self.examples.origin} has masks. Use a network that labels pixels, such as "
-                "scenenet."
-            )
-        return self.numbering(output)[self.labels]
 
 
 @dataclass(frozen=True)
@@ -201,6 +150,7 @@ class Data:
         duplicates: Groups of examples with the same pixels, samples or words.
         left_out: Sound examples that a split does without, so that no figure is flattered: by
             the reason, their names.
+        columns: The `input` and the `label` that `load` was given.
 
     >>> cnnkit.data.load("digits").counts["train"]["7"]
     1000
@@ -215,6 +165,12 @@ class Data:
     duplicates: list[list[str]] = field(repr=False)
     left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)
     origin: Origin | None = field(default=None, repr=False)
+    columns: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def task(self) -> Task:
+        """What a model of this data must give. Builders and `describe` take it as `classes`."""
+        return self.train.task.adapted(self.train)
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -223,11 +179,10 @@ class Data:
 
     def fingerprint(self) -> str:
         """Return a hash of the examples, labels and splits, wherever the files lie."""
-        summary = hashlib.sha256(ascii(self.class_names).encode())
-        for split in (self.train, self.validation, self.test):
-            if split is not None:
-                summary.update(split.name.encode() + split.labels.tobytes())
-                summary.update(split.examples.digests[split.rows].tobytes())
-                summary.update(split.masks.digests[split.rows].tobytes() if split.masks else b"")
-                summary.update(b"" if split.vectors is None else split.vectors.tobytes())
+        summary = hashlib.sha256(ascii((self.train.task.kind, self.train.task.names)).encode())
+        for name, split in self.splits.items():
+            # Targets that are files count by their bytes.
+            targets = getattr(split.column, "digests", split.column)[split.rows]
+            summary.update(name.encode() + targets.tobytes())
+            summary.update(split.examples.digests[split.rows].tobytes())
         return summary.hexdigest()

@@ -19,8 +19,7 @@ from filelock import FileLock
 
 from cnnkit import files, progress
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import identity
-from cnnkit.inputs.kinds import FileInput
+from cnnkit.inputs import Input, identity
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
 _CACHE_VERSION = 2
@@ -38,8 +37,8 @@ class Findings:
     identities: list[int] = field(default_factory=list)
 
 
-def _row_bytes(taken: FileInput) -> int:
-    return math.prod(taken.canvas) * np.dtype(taken.canvas_dtype).itemsize
+def _row_bytes(input_spec: Input) -> int:
+    return math.prod(input_spec.canvas) * np.dtype(input_spec.canvas_dtype).itemsize
 
 
 class Store(Protocol):
@@ -77,12 +76,12 @@ class MemoryStore:
 class FileStore:
     """Rows are read, not mapped, so the process stays small however large the file is."""
 
-    def __init__(self, path: Path, taken: FileInput, count: int) -> None:
+    def __init__(self, path: Path, input_spec: Input, count: int) -> None:
         self._file = path.open("rb")
         weakref.finalize(self, self._file.close)
-        self._shape, self._dtype = taken.canvas, taken.canvas_dtype
+        self._shape, self._dtype = input_spec.canvas, input_spec.canvas_dtype
         self._lock = threading.Lock()
-        self._file.seek(count * _row_bytes(taken))
+        self._file.seek(count * _row_bytes(input_spec))
         failures, identities = json.loads(self._file.read())
         self.findings = Findings({int(row): why for row, why in failures.items()}, identities)
 
@@ -131,14 +130,14 @@ def _short_hash(*parts: object) -> str:
 
 
 def build(
-    origin: str, digests: np.ndarray, taken: FileInput, prepare: Callable[[], Iterable[Prepared]]
+    origin: str, digests: np.ndarray, input_spec: Input, prepare: Callable[[], Iterable[Prepared]]
 ) -> Store:
     """Run `prepare` and keep what it yields, unless the cache has these very contents."""
-    count, row_bytes = len(digests), _row_bytes(taken)
+    count, row_bytes = len(digests), _row_bytes(input_spec)
     if count * row_bytes <= memory_limit():
         memory = np.zeros(count * row_bytes + _ALIGNMENT, "uint8")
         memory = memory[-memory.ctypes.data % _ALIGNMENT :][: count * row_bytes]
-        pixels = memory.view(taken.canvas_dtype).reshape(count, *taken.canvas)
+        pixels = memory.view(input_spec.canvas_dtype).reshape(count, *input_spec.canvas)
 
         def keep(row: int, batch: np.ndarray) -> None:
             pixels[row : row + len(batch)] = batch
@@ -147,7 +146,7 @@ def build(
 
     folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    slot = _short_hash(origin, taken)
+    slot = _short_hash(origin, input_spec)
     contents = _short_hash(_CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
     path = folder / f"{slot}-{contents}.pixels"
     with FileLock(folder / f"{slot}.lock"):
@@ -169,4 +168,4 @@ def build(
                 findings = fill(prepare(), count, write)
                 file.seek(count * row_bytes)
                 file.write(json.dumps([findings.failures, findings.identities]).encode())
-        return FileStore(path, taken, count)
+        return FileStore(path, input_spec, count)

@@ -8,8 +8,8 @@ import numpy as np
 from cnnkit import batching
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
+from cnnkit.inputs import Input, TextInput
 from cnnkit.inputs.text import MOST_BYTES, TOO_LONG, identities
-from cnnkit.spec import Input, TextInput
 
 
 class Texts(Examples):
@@ -35,8 +35,8 @@ class Texts(Examples):
         batches = batching.by_size(self._encoded, len, 4096, 16 * MOST_BYTES)
         return np.concatenate([identities([text.decode() for text in some]) for some in batches])
 
-    def unreadable(self, taken: Input | None) -> dict[int, str]:
+    def unreadable(self, input_spec: Input | None) -> dict[int, str]:
         return {row: TOO_LONG for row, text in enumerate(self._encoded) if len(text) > MOST_BYTES}
 
-    def _build_store(self, taken: TextInput) -> store.Store:
+    def _build_store(self, input_spec: TextInput) -> store.Store:
         return store.MemoryStore(self._encoded, store.Findings())

@@ -1,132 +1,102 @@
-"""A sound of any length and rate to the stretches that a model hears, as graph ops."""
+"""A sound as a model's input."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 
-from cnnkit.inputs import identity, wav
-from cnnkit.inputs.decode import require
-from cnnkit.spec import AudioInput
+from cnnkit import batching
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.base import Input, Network
+from cnnkit.inputs.stretches import PEAK, samples, stretches
+from cnnkit.ops import loops
 
-_PEAK = 32767
-# Loudness is measured in blocks: so many to a stretch, and to the part of it that is the input.
-_BLOCKS, _INPUT_BLOCKS = 64, 56
-# A sound's level is the one that it reaches for this long in all, so a click does not set it.
-_SUSTAINED_SECONDS = 0.1
-# Blocks more than 25 dB under that level count as silence.
-_AUDIBLE = 10**-2.5
+if TYPE_CHECKING:
+    from cnnkit.data import Split
 
-
-def _energies(sound: wav.Sound, block: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Return each block's energy about the sound's mean, and that mean."""
-
-    def sums(samples: tf.Tensor) -> tf.Tensor:
-        values = tf.cast(samples, tf.float64)
-        powers = tf.stack([tf.ones_like(values), values, values * values])
-        padded = tf.pad(powers, [(0, 0), (0, -tf.size(values, tf.int64) % block)])
-        return tf.transpose(tf.reduce_sum(tf.reshape(padded, (3, -1, block)), 2))
-
-    counts, totals, squares = tf.unstack(sound.map_pieces(sums, tf.float64, block), 3, 1)
-    mean = tf.reduce_sum(totals) / tf.reduce_sum(counts)
-    return tf.maximum(squares - 2 * mean * totals + counts * mean**2, 0), mean
+_SHORTEST_CLIP_SECONDS = 0.25
+_MOST_STRETCHES = 8
+_SAMPLES_AT_ONCE = 1 << 22
 
 
-def _sustained(energies: tf.Tensor, blocks_a_second: tf.Tensor) -> tf.Tensor:
-    count = tf.cast(_SUSTAINED_SECONDS * blocks_a_second, tf.int32) + 2
-    loudest = tf.math.top_k(energies, tf.minimum(count, tf.size(energies))).values
-    # With nothing but clicks in silence, the clicks are the sound.
-    return tf.maximum(loudest[-1], 1e-9 * loudest[0])
+def _rates_and_seconds(split: "Split") -> np.ndarray:
+    return np.transpose(split.examples.rates_and_seconds(split.sample(500).rows))
 
 
-def _middle_of_loudest(energies: tf.Tensor) -> tf.Tensor:
-    """Return the centre of the energy in the stretch that has the most, in blocks."""
-    sums = tf.cumsum(tf.pad(energies, [(1, _BLOCKS)]))
-    first = tf.argmax(sums[_BLOCKS:] - sums[:-_BLOCKS], 0, tf.int32)
-    inside = energies[first : first + _BLOCKS]
-    places = tf.cast(first + tf.range(tf.size(inside)), tf.float64) + 0.5
-    return tf.math.divide_no_nan(tf.reduce_sum(inside * places), tf.reduce_sum(inside))
+@dataclass(frozen=True)
+class AudioInput(Input):
+    """A stretch of a sound, in one channel, with its peak at 1. A long sound has many.
 
-
-def _tiles(audible: tf.Tensor, middle: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Tile a sound outwards from `middle`. Return the tiles' middles and their audible blocks.
-
-    The tile at `middle` comes first, and silent ones are left out.
+    A prepared sound has the shape of a picture, with a row for each of the `stretches` that
+    training draws from, and a margin for random crops.
     """
-    places = tf.cast(tf.range(tf.size(audible)), tf.float64) + 0.5
-    steps = tf.cast(tf.round((places - middle) / _INPUT_BLOCKS), tf.int32)
-    # The first entry gives a silent sound its one tile.
-    steps, _, counts = tf.unique_with_counts(tf.pad(tf.boolean_mask(steps, audible), [(1, 0)]))
-    return middle + _INPUT_BLOCKS * tf.cast(steps, tf.float64), tf.cast(counts, tf.float32)
 
+    kind = tensor_name = "audio"
+    noun = "sounds"
+    canvas_dtype = "int16"
+    usual_range = (-1, 1)
+    is_augmented = True
 
-def _resampled(sound: tf.Tensor, length: int) -> tf.Tensor:
-    spectrum = tf.signal.rfft(sound)[: length // 2 + 1]
-    spectrum = tf.pad(spectrum, [(0, length // 2 + 1 - tf.size(spectrum))])
-    return tf.signal.irfft(spectrum, [length])
+    samples: int
+    sample_rate: int
+    stretches: int = 1
 
+    @property
+    def shape(self) -> tuple[int]:
+        return (self.samples,)
 
-def _at_peak(sound: tf.Tensor, peak: float) -> tf.Tensor:
-    return peak * tf.math.divide_no_nan(sound, tf.reduce_max(tf.abs(sound)))
+    @property
+    def crop(self) -> tuple[int, int]:
+        return (1, self.samples)
 
+    @property
+    def canvas(self) -> tuple[int, int, int]:
+        return (self.stretches, self.samples + self.samples // 8, 1)
 
-def stretches(
-    data: tf.Tensor, audio: AudioInput, most: int | None = None
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Return canvases that cover all that is audible in a file, and each one's share of it.
+    def reshaped(self, shape: Iterable[int] | None) -> "AudioInput":
+        new = self.shape if shape is None else tuple(shape)
+        if len(new) != 1 or not isinstance(new[0], Integral) or new[0] < 1:
+            raise CnnkitError(f"`input_shape` must be (samples,); got {new}.")
+        return AudioInput(int(new[0]), self.sample_rate)
 
-    Args:
-        most: Return exactly this many, for training: the loudest, and then well-filled others
-            from all along the sound.
-    """
-    sound, length = wav.Sound(data), audio.canvas[1]
-    rate = tf.cast(sound.rate, tf.float64)
-    needed = tf.maximum(tf.cast(tf.round(length * rate / audio.sample_rate), tf.int64), 1)
-    block, spare = tf.maximum(needed // _BLOCKS, 1), sound.frames - needed
-    energies, mean = _energies(sound, block)
-    level = _sustained(energies, rate / tf.cast(block, tf.float64))
-    middle = _middle_of_loudest(tf.where(spare > 0, tf.minimum(energies, level), energies))
-    middles, weights = _tiles((energies > _AUDIBLE * level) & (spare > 0), middle)
-    if most is not None:
-        is_first = tf.range(tf.size(weights)) == 0
-        filled = tf.where(is_first | (weights >= tf.reduce_max(weights) / 2))[:, 0]
-        chosen = tf.gather(filled, tf.range(most) * tf.size(filled) // most)
-        middles, weights = tf.gather(middles, chosen), tf.gather(weights, chosen)
-    middles = require(tf.size(middles) <= wav.MOST_SAMPLES // length, wav.TOO_LONG, middles)
+    def in_words(self) -> str:
+        return f"stretches of {self.samples / self.sample_rate:.3g} s, at {self.sample_rate:,} Hz"
 
-    def canvas(middle: tf.Tensor) -> tf.Tensor:
-        start = tf.cast(middle * tf.cast(block, tf.float64), tf.int64) - needed // 2
-        # A long sound fills the stretch, and a short one lies wholly inside it.
-        start = tf.clip_by_value(start, tf.minimum(spare, 0), tf.maximum(spare, 0))
-        part = sound.read(tf.maximum(start, 0), needed) - tf.cast(mean, tf.float32)
-        before = tf.maximum(-start, 0)
-        part = tf.pad(_at_peak(part, 1), [(before, needed - before - tf.size(part, tf.int64))])
-        part = tf.cond(needed == length, lambda: part, lambda: _resampled(part, length))
-        return tf.reshape(tf.cast(tf.round(_at_peak(part, _PEAK)), tf.int16), (1, length, 1))
+    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+        rates, seconds = _rates_and_seconds(split)
+        rate = min(int(np.percentile(rates, 50, method="lower")), self.sample_rate)
+        longest = self.samples / self.sample_rate
+        clip = np.clip(np.percentile(seconds, 95), _SHORTEST_CLIP_SECONDS, longest)
+        return {"sample_rate": rate, "input_shape": (round(clip * rate),)}
 
-    canvases = tf.map_fn(canvas, middles, fn_output_signature=tf.int16, parallel_iterations=1)
-    return canvases, weights / tf.reduce_sum(weights)
+    def adapted(self, split: "Split", options: Mapping[str, Any]) -> "AudioInput":
+        clips = np.percentile(_rates_and_seconds(split)[1], 90) * self.sample_rate / self.samples
+        return replace(self, stretches=int(np.clip(round(clips), 1, _MOST_STRETCHES)))
 
+    def to_input(self, canvases: tf.Tensor) -> tf.Tensor:
+        start = (canvases.shape[2] - self.samples) // 2
+        return tf.cast(canvases[:, 0, start : start + self.samples, 0], tf.float32) / PEAK
 
-def bytes_to_canvas(data: tf.Tensor, audio: AudioInput) -> tf.Tensor:
-    return tf.reshape(stretches(data, audio, audio.stretches)[0], audio.canvas)
+    def batches(self, split: "Split") -> Iterator[Any]:
+        sounds = split.examples.contents(split.rows)
+        return batching.by_size(sounds, len, 64, batching.MOST_FILE_BYTES)
 
+    def answer(self, network: Network, batch: tf.Tensor) -> tf.Tensor:
+        """Take WAV files, and give the mean over each one's stretches, by how much is audible."""
 
-def identify(data: tf.Tensor) -> tf.Tensor:
-    sound = wav.Sound(data)
-    # Adding zero turns -0.0 into 0.0.
-    pieces = sound.map_pieces(lambda samples: identity.of_rows(samples[None] + 0.0), tf.int64)
-    return identity.of_rows(tf.concat([pieces, [sound.rate]], 0)[None])[0]
+        def of_file(number: tf.Tensor) -> list[tf.Tensor]:
+            canvases, shares = stretches(batch[number], self)
+            return [canvases, shares, tf.fill(tf.shape(shares), number)]
 
+        dtypes = [tf.int16, tf.float32, tf.int32]
+        canvases, shares, files = loops.joined(of_file, tf.size(batch), dtypes)
+        rows = min(max(_SAMPLES_AT_ONCE // self.samples, 1), 64)
+        values = loops.in_pieces(lambda some: network(self.to_input(some)), canvases, rows)
+        shares = tf.reshape(shares, [-1] + [1] * (values.shape.rank - 1))
+        return tf.math.segment_sum(values * shares, files)
 
-def bytes_to_example(data: tf.Tensor, audio: AudioInput) -> tuple[tf.Tensor, tf.Tensor]:
-    return bytes_to_canvas(data, audio), identify(data)
-
-
-def to_input(canvases: tf.Tensor, audio: AudioInput) -> tf.Tensor:
-    start = (canvases.shape[2] - audio.samples) // 2
-    return tf.cast(canvases[:, 0, start : start + audio.samples, 0], tf.float32) / _PEAK
-
-
-def samples() -> np.ndarray:
-    """Return a rising tone at two rates."""
-    tone = np.sin(np.arange(4000, dtype="float32") ** 2 / 4000)[:, None]
-    return np.array([tf.audio.encode_wav(tone, rate).numpy() for rate in (8000, 44100)], object)
+    def served_samples(self) -> tuple[str, np.ndarray]:
+        return "bytes", samples()

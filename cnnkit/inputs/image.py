@@ -1,90 +1,176 @@
-"""Pixels of any size to the canvas that a model's spec asks for, and from there to its input."""
+"""A picture as a model's input."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 
-from cnnkit.inputs import decode, digits, identity
-from cnnkit.ops.framing import centre
-from cnnkit.spec import ImageInput
+from cnnkit.errors import CnnkitError
+from cnnkit.inputs.base import Input, Network, Outputs, Signature, Tensors
+from cnnkit.inputs.pixels import bytes_to_canvas, samples
+from cnnkit.ops import framing
+
+if TYPE_CHECKING:
+    from cnnkit.data import Split
+
+# An input is never longer than this many times its breadth. Longer pictures are squeezed.
+_MOST_ELONGATION = 8
 
 
-def _grey(images: tf.Tensor) -> tf.Tensor:
-    """Pillow's integer form of the ITU-R 601 luma, which leaves grey pixels as they are."""
-    red, green, blue = (tf.cast(plane, tf.int32) for plane in tf.split(images, 3, -1))
-    luma = 19595 * red + 38470 * green + 7471 * blue + 32768
-    return tf.cast(tf.bitwise.right_shift(luma, 16), tf.uint8)
+@dataclass(frozen=True)
+class ImageInput(Input):
+    """How a picture becomes a model's input.
+
+    Attributes:
+        shape: The model's input, as (height, width, channels).
+        resize: The size that pictures are brought to. If it is at least `shape`, the picture
+            fills it and the input is a crop (256, then 227). If it is smaller, the whole picture
+            fits inside it and is padded with black (28, then 32).
+        framing: "centre" keeps a picture's proportions, as above. "stretch" brings all of it to
+            `resize`. "digit" finds one drawn figure, and sizes and centres it as MNIST did.
+    """
+
+    kind = tensor_name = "image"
+    noun = "pictures"
+    is_scaled = is_augmented = True
+
+    shape: tuple[int, int, int]
+    resize: tuple[int, int]
+    framing: str = "centre"
+
+    def __post_init__(self) -> None:
+        sizes_known = all(isinstance(size, Integral) and size > 0 for size in self.shape)
+        if len(self.shape) != 3 or not sizes_known or self.shape[2] not in (1, 3):
+            raise CnnkitError(
+                "`input_shape` must be (height, width, channels) with 1 or 3 channels; "
+                f"got {self.shape}."
+            )
+        margins = [size - side for size, side in zip(self.resize, self.shape, strict=False)]
+        if len(self.resize) != 2 or min(self.resize) < 1 or margins[0] * margins[1] < 0:
+            raise CnnkitError(
+                f"`resize` must be a (height, width) that is all above or all below "
+                f"{self.shape[:2]}; got {self.resize}."
+            )
+
+    @property
+    def padded(self) -> bool:
+        return self.resize[0] < self.shape[0] or self.resize[1] < self.shape[1]
+
+    @property
+    def canvas(self) -> tuple[int, int, int]:
+        """The shape of a prepared picture, which augmentations start from."""
+        return self.shape if self.padded else (*self.resize, self.shape[2])
+
+    @property
+    def crop(self) -> tuple[int, int]:
+        return self.shape[:2]
+
+    def reshaped(self, shape: Iterable[int] | None) -> "ImageInput":
+        """Return this input with another shape, and its margin in the same proportion."""
+        if shape is None:
+            return self
+        new: Any = tuple(shape)
+        ImageInput(new, new[:2])  # Refuses a malformed shape before it is used in arithmetic.
+        height, width = (round(new[i] * self.resize[i] / self.shape[i]) for i in (0, 1))
+        return ImageInput((int(new[0]), int(new[1]), int(new[2])), (height, width), self.framing)
+
+    def whole(self) -> "ImageInput":
+        """Return an input of this shape that cuts nothing off a picture."""
+        return self if self.padded else ImageInput(self.shape, self.crop, "stretch")
+
+    def in_proportion(self, ratio: float, stride: int, least_side: int | None) -> "ImageInput":
+        """Return this input, about `ratio` times as wide as it is high.
+
+        It keeps its area, unless that takes a side under `least_side`, which is by default its own.
+        Each side changes by a multiple of `stride`.
+        """
+        height, width, channels = self.shape
+        if abs(math.log(ratio * height / width)) < 0.1:
+            return self
+        ratio = min(max(ratio, 1 / _MOST_ELONGATION), _MOST_ELONGATION)
+        tall = max(
+            math.sqrt(height * width / ratio), least_side or height, (least_side or width) / ratio
+        )
+        pairs = (height, tall), (width, tall * ratio)
+        sides = (own + stride * round((wanted - own) / stride) for own, wanted in pairs)
+        return self.reshaped((*sides, channels))
+
+    def in_words(self) -> str:
+        is_whole = self.padded or (self.framing == "stretch" and self.canvas == self.shape)
+        sides = "x".join(map(str, self.shape))
+        return f"{'all' if is_whole else 'the centre'} of each picture, at {sides}"
+
+    def as_image(self) -> "ImageInput":
+        return self
+
+    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+        """A network for scenes takes the pictures' own size, up to its default one."""
+        if self.framing != "stretch":
+            return {}
+        size = np.median([picture.shape[-3:-1] for picture in split.sample(500).pixels()], 0)
+        size *= min(1, max(self.crop) / size.max())
+        return {"input_shape": (*(max(16, 4 * round(side / 4)) for side in size), self.shape[2])}
+
+    def for_training(self, whole: bool) -> "ImageInput":
+        # Cropping each picture to its ink would harm other data.
+        plain = replace(self, framing="centre") if self.framing == "digit" else self
+        return plain.whole() if whole else plain
+
+    def to_input(self, canvases: tf.Tensor) -> tf.Tensor:
+        return tf.cast(framing.centre(canvases, *self.crop), tf.float32)
+
+    def accepted(self, batch: Any) -> Any:
+        return (
+            framing.as_input(batch, self.shape, self.resize) if hasattr(batch, "shape") else batch
+        )
+
+    def answering(self, ten_crop: bool) -> Callable[[Network, tf.Tensor], tf.Tensor]:
+        if not ten_crop:
+            return self.answer
+        if self.canvas != self.shape:
+            return partial(_ten_cropped, self.crop, self.resize)
+        if self.framing != "stretch":
+            raise CnnkitError("Ten-crop needs a model that crops its pictures; this one does not.")
+        # The whole picture is enlarged as 224 is to 256, and the crops together cover it.
+        return partial(_ten_cropped, self.crop, [round(side * 8 / 7) for side in self.crop])
+
+    def signature(self, network: Network, outputs: Outputs, ten_crop: bool) -> Signature:
+        answer = self.answering(ten_crop)
+
+        def served(encoded: tf.Tensor) -> Tensors:
+            canvases = tf.map_fn(
+                lambda data: bytes_to_canvas(data, self),
+                encoded,
+                fn_output_signature=tf.TensorSpec(self.canvas, self.canvas_dtype),
+                # Each may hold a full-size photo in memory.
+                parallel_iterations=1 if tf.executing_eagerly() else 4,
+            )
+            return outputs(answer(network, canvases), self.to_input(canvases))
+
+        return Signature([tf.TensorSpec((None,), tf.string, "bytes")], served, [samples()])
 
 
-def _resize(images: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    def resample() -> tf.Tensor:
-        # Rounded here, so that cached training data and served requests have the same values.
-        return tf.cast(tf.image.resize(images, size, antialias=True) + 0.5, tf.uint8)
+def _ten_cropped(
+    crop: Sequence[int], size: Sequence[int], network: Network, canvases: tf.Tensor
+) -> tf.Tensor:
+    """Average over the centre, the four corners and their mirror images."""
+    if canvases.shape[1:3] != size:
+        canvases = tf.image.resize(canvases, size)
+    bottom, right = size[0] - crop[0], size[1] - crop[1]
+    corners = [(0, 0), (0, right), (bottom, 0), (bottom, right), (bottom // 2, right // 2)]
 
-    return tf.cond(tf.reduce_all(tf.shape(images)[1:3] == size), lambda: images, resample)
+    def with_mirror(corner: tf.Tensor) -> tf.Tensor:
+        crops = tf.slice(canvases, (0, corner[0], corner[1], 0), (-1, *crop, canvases.shape[3]))
+        both = network(tf.cast(tf.concat([crops, tf.reverse(crops, [2])], 0), tf.float32))
+        return tf.add_n(tf.split(both, 2))
 
-
-def _scaled_to_fit(size: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
-    """Return the largest size with the proportions of `size` that lies inside `bounds`."""
-    size, bounds = tf.cast(size, tf.float64), tf.cast(bounds, tf.float64)
-    return tf.maximum(tf.cast(tf.round(size * tf.reduce_min(bounds / size)), tf.int32), 1)
-
-
-def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    """Bring a uint8 batch with one or three channels to the shape `image.canvas`."""
-    height, width, channels = image.canvas
-    if images.shape[-1] > channels:
-        images = _grey(images)
-    if image.framing == "digit":
-        images = digits.like_mnist(images)
-    size = tf.shape(images)[1:3]
-    if image.framing == "stretch":
-        images = _resize(images, tf.constant(image.resize))
-    elif image.padded:
-        # A picture of the input's own size has been padded already.
-        is_ready = tf.reduce_all(size == [height, width])
-        inner = tf.where(is_ready, size, _scaled_to_fit(size, image.resize))
-        before = ([height, width] - inner) // 2
-        margins = tf.stack([before, [height, width] - inner - before], 1)
-        images = tf.pad(_resize(images, inner), tf.pad(margins, [[1, 1], [0, 0]]))
-    else:
-        # Cropping first keeps a long strip from growing into a huge picture.
-        window = _scaled_to_fit(image.resize, size)
-        top, left = tf.unstack((size - window) // 2)
-        images = images[:, top : top + window[0], left : left + window[1]]
-        images = _resize(images, tf.constant(image.resize))
-    if images.shape[-1] == 1 and channels == 3:
-        images = tf.concat([images] * 3, -1)
-    return tf.ensure_shape(images, (None, *image.canvas))
-
-
-def _decoded(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    drawing = image.framing == "digit"
-    needed_side = digits.WORKING_SIDE if drawing else max(image.resize)
-    return decode.decode_image(data, needed_side, drawing)[None]
-
-
-def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    return to_canvas(_decoded(data, image), image)[0]
-
-
-def identify(data: tf.Tensor) -> tf.Tensor:
-    return identity.of_pictures(decode.decode_image(data)[None])[0]
-
-
-def bytes_to_example(data: tf.Tensor, image: ImageInput) -> tuple[tf.Tensor, tf.Tensor]:
-    """Return the canvas, and the picture's identity if the same decoding gives that too."""
-    pixels = _decoded(data, image)
-    altered = decode.may_be_reduced(data) | (image.framing == "digit")
-    own = tf.where(altered, tf.constant(identity.UNKNOWN, tf.int64), identity.of_pictures(pixels))
-    return to_canvas(pixels, image)[0], own[0]
-
-
-def to_input(canvases: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    return tf.cast(centre(canvases, *image.shape[:2]), tf.float32)
-
-
-def samples() -> np.ndarray:
-    """Return a JPEG and a PNG with shapes in them, since noise shrinks to a flat grey."""
-    blocks = np.random.default_rng(0).integers(0, 256, (2, 6, 8, 3), "uint8")
-    first, second = blocks.repeat(8, 1).repeat(8, 2)
-    return np.array([tf.io.encode_jpeg(first).numpy(), tf.io.encode_png(second).numpy()], object)
+    # One corner at a time, so that memory is twice a plain batch's and not ten times.
+    sums = tf.map_fn(
+        with_mirror, tf.constant(corners), fn_output_signature=tf.float32, parallel_iterations=1
+    )
+    return tf.reduce_sum(sums, 0) / 10

@@ -1,18 +1,29 @@
-"""Sentences to the numbers of their words, as graph ops."""
+"""A sentence as a model's input: the numbers of its words, found by graph ops."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import tensorflow as tf
 
+from cnnkit import batching
+from cnnkit.augment.base import Augmentation
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import identity
+from cnnkit.inputs.base import Input, Network
 from cnnkit.inputs.decode import require
-from cnnkit.spec import TextInput
+from cnnkit.ops import loops
+from cnnkit.ops.datasets import Fetch, gathering
+
+if TYPE_CHECKING:
+    from cnnkit.data import Split
 
 MOST_BYTES = 1_000_000
 TOO_LONG = f"the text is over the limit of {MOST_BYTES:,} bytes"
+MOST_WORDS = 50_000
 UNKNOWN = 1
 _REWRITES = (
     (r"\p{Cf}", ""),
@@ -49,19 +60,79 @@ def _fingerprints(strings: tf.Tensor) -> tf.Tensor:
     return tf.strings.to_hash_bucket_fast(strings, (1 << 63) - 1)
 
 
-def to_input(texts: tf.Tensor, text: TextInput) -> tf.Tensor:
-    """Look words up in sorted constants. A table would need the server to initialise it."""
-    if not text.vocabulary:
-        raise CnnkitError("This model has no vocabulary. Call `cnnkit.adapt(model, data.train)`.")
-    with tf.init_scope():
-        known = _fingerprints(tf.constant(text.vocabulary)).numpy()
-    order = np.argsort(known).astype("int32")
-    split = words(texts)
-    wanted, sorted_known = _fingerprints(split.values), tf.constant(known[order])
-    places = tf.minimum(tf.searchsorted(sorted_known, wanted), len(order) - 1)
-    found = tf.gather(sorted_known, places) == wanted
-    return split.with_values(tf.where(found, tf.gather(order + 2, places), UNKNOWN)).to_tensor()
+def _commonest_words(split: "Split", most: int) -> tuple[str, ...]:
+    counts: Counter[bytes] = Counter()
+    for texts in split.prepared(TextInput()):
+        counts.update(words(texts).values.numpy())
+    return tuple(word.decode() for word, _ in counts.most_common(most))
 
 
-def samples() -> np.ndarray:
-    return np.array([b"It's a good film, and not a bad one.", b"", "很好".encode()], object)
+def _rows_at_once(longest_bytes: tf.Tensor) -> tf.Tensor:
+    """Long texts are answered so few at a time that they take little memory."""
+    return tf.maximum(batching.MOST_TEXT_BYTES // tf.maximum(longest_bytes, 1), 1)
+
+
+@dataclass(frozen=True)
+class TextInput(Input):
+    """A sentence, as word numbers: 0 pads, 1 is an unknown word, and `vocabulary` starts at 2."""
+
+    kind, noun, tensor_name = "text", "sentences", "words"
+    dtype, usual_range = "int32", (0, 3)
+    shape, canvas = (None,), ()
+
+    vocabulary: tuple[str, ...] = field(default=(), repr=False)
+
+    def reshaped(self, shape: Iterable[int] | None) -> Self:
+        if shape is not None and tuple(shape) != self.shape:
+            raise CnnkitError(f"Sentences have any length, so give no `input_shape`; got {shape}.")
+        return self
+
+    def in_words(self) -> str:
+        return f"whole sentences, with a vocabulary of {len(self.vocabulary):,} words"
+
+    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+        return {"vocabulary": _commonest_words(split, MOST_WORDS)}
+
+    def adapted(self, split: "Split", options: Mapping[str, Any]) -> "TextInput":
+        # A model that has a vocabulary keeps it, since its weights belong to those words.
+        return TextInput(self.vocabulary or _commonest_words(split, options["vocabulary"]))
+
+    def _require_vocabulary(self) -> None:
+        if not self.vocabulary:
+            raise CnnkitError(
+                "This model has no vocabulary. Call `cnnkit.adapt(model, data.train)`."
+            )
+
+    def to_input(self, canvases: tf.Tensor) -> tf.Tensor:
+        """Look words up in sorted constants. A table would need the server to initialise it."""
+        with tf.init_scope():
+            known = _fingerprints(tf.constant(self.vocabulary)).numpy()
+        order = np.argsort(known).astype("int32")
+        split = words(canvases)
+        wanted, sorted_known = _fingerprints(split.values), tf.constant(known[order])
+        places = tf.minimum(tf.searchsorted(sorted_known, wanted), len(order) - 1)
+        found = tf.gather(sorted_known, places) == wanted
+        return split.with_values(tf.where(found, tf.gather(order + 2, places), UNKNOWN)).to_tensor()
+
+    def fetch(self, split: "Split", augment: Sequence[Augmentation]) -> Fetch:
+        store, rows = split.examples.prepared(self), gathering(split.rows)
+        if augment:
+            raise CnnkitError("`augment` is for pictures and sounds; this model takes sentences.")
+        self._require_vocabulary()
+        return lambda places, noise: self.to_input(store.gather(rows(places, noise)))
+
+    def answering(self, ten_crop: bool) -> Callable[[Network, tf.Tensor], tf.Tensor]:
+        self._require_vocabulary()
+        return super().answering(ten_crop)
+
+    def answer(self, network: Network, batch: tf.Tensor) -> tf.Tensor:
+        rows = _rows_at_once(tf.reduce_max(tf.strings.length(batch)))
+        return loops.in_pieces(lambda some: network(self.to_input(some)), batch, rows)
+
+    def answer_tensor(self, network: Network, inputs: tf.Tensor) -> tf.Tensor:
+        # A word and its space take about four bytes.
+        return loops.in_pieces(network, inputs, _rows_at_once(4 * tf.shape(inputs)[1]))
+
+    def served_samples(self) -> tuple[str, np.ndarray]:
+        sentences = [b"It's a good film, and not a bad one.", b"", "很好".encode()]
+        return "text", np.array(sentences, object)

@@ -21,6 +21,7 @@ class SentenceConvolution(Configured):
         filters: For each of the `widths`.
         channels: One embedding for each entry, which says whether it is trained. The same filters
             read all of them, and the results are added.
+        activation: Follows the maximum, which for one that only rises is the same as before it.
 
     >>> layer = cnnkit.layers.SentenceConvolution(10, 5, widths=(2, 3, 4), filters=2)
     >>> layer(np.array([[4, 2, 7], [3, 0, 0]])).shape
@@ -36,6 +37,7 @@ class SentenceConvolution(Configured):
         channels: Sequence[bool] = (True,),
         embeddings_initializer: Any = "uniform",
         kernel_initializer: Any = "glorot_uniform",
+        activation: Any = "relu",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -45,6 +47,7 @@ class SentenceConvolution(Configured):
         self.widths, self.channels = tuple(widths), tuple(channels)
         self.embeddings_initializer = initializers.get(embeddings_initializer)
         self.kernel_initializer = initializers.get(kernel_initializer)
+        self.activation = keras.activations.get(activation)
         self.input_spec = keras.InputSpec(ndim=2)
 
     def _embedding(self, shape: Sequence[int], dtype: str | None = None) -> Any:
@@ -73,7 +76,7 @@ class SentenceConvolution(Configured):
             for weights in (self.embeddings, self.kernels)
         )
         best = sentences.max_over_time(ops.cast(inputs, "int32"), tables, kernels)
-        return ops.relu(best + self.bias)
+        return self.activation(best + self.bias)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], len(self.widths) * self.filters)

@@ -11,7 +11,7 @@ from cnnkit.layers.configured import Configured
 from cnnkit.ops import pooling
 
 
-class _WindowPooling(Configured):
+class WindowPooling(Configured):
     def __init__(self, pool_size: int, strides: int | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.pool_size, self.strides = pool_size, strides or pool_size
@@ -30,7 +30,7 @@ class _WindowPooling(Configured):
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class LpPooling2D(_WindowPooling):
+class LpPooling2D(WindowPooling):
     """Gives (sum of |x|^p)^(1/p) of each window: the sum at p = 1, and nearly the maximum at 20.
 
     >>> window = np.arange(1.0, 5).reshape(1, 2, 2, 1)
@@ -57,7 +57,7 @@ class LpPooling2D(_WindowPooling):
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class StochasticPooling2D(_WindowPooling):
+class StochasticPooling2D(WindowPooling):
     """Zeiler and Fergus 2013. In training, picks each value in proportion to its size.
 
     Otherwise it gives the expectation, (sum of x^2) / (sum of x). Negative values count as zero.
@@ -88,7 +88,7 @@ class StochasticPooling2D(_WindowPooling):
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class MixedPooling2D(_WindowPooling):
+class MixedPooling2D(WindowPooling):
     """Yu et al. 2014. In training, each map of each example is pooled by its maximum or its mean.
 
     Otherwise it gives the expectation, `max_share` x maximum + (1 - `max_share`) x mean.

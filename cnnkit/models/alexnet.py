@@ -6,21 +6,23 @@ from typing import Any
 import keras
 from keras.layers import Dropout, Flatten
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, LocalResponseNormalization, MaxPooling2D, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 GAUSSIAN = {"class_name": "RandomNormal", "config": {"stddev": 0.01}}
 
 
-def dense_top(x: Any, output: Classes, unit: dict[str, Any]) -> Any:
+def dense_top(x: Any, task: Classes, unit: dict[str, Any]) -> Any:
     """Add the three dense layers, which ZFNet and VGG kept."""
     x = Flatten(name="flatten")(x)
     x = Dropout(0.5, name="drop6")(Dense(4096, name="fc6", **unit)(x))
     x = Dropout(0.5, name="drop7")(Dense(4096, name="fc7", **unit)(x))
-    last = Dense(len(output.names), kernel_initializer=unit["kernel_initializer"], name="fc8")
+    last = Dense(task.units, kernel_initializer=unit["kernel_initializer"], name="fc8")
     return scores(last(x))
 
 
@@ -58,8 +60,8 @@ def alexnet(
         x = Conv2D(256, 3, groups=2, name="conv5", **padded, **biased)(x)
         return MaxPooling2D(3, 2, name="pool5")(x)
 
-    def top(x: Any, output: Classes) -> Any:
-        return dense_top(x, output, biased)
+    def top(x: Any, task: Classes) -> Any:
+        return dense_top(x, task, biased)
 
     return ALEXNET.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation

@@ -5,11 +5,13 @@ from typing import Any
 
 import keras
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Dense, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 LAYERS = {"H1": 500, "H2": 500, "H3": 2000}
 
@@ -34,10 +36,8 @@ def dbn(
             x = Dense(units, "sigmoid", kernel_initializer=kernel_initializer, name=name)(x)
         return x
 
-    def top(x: Any, output: Classes) -> Any:
-        return scores(
-            Dense(len(output.names), kernel_initializer=kernel_initializer, name="output")(x)
-        )
+    def top(x: Any, task: Classes) -> Any:
+        return scores(Dense(task.units, kernel_initializer=kernel_initializer, name="output")(x))
 
     return DBN.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -58,7 +58,18 @@ def _recipe(pretraining_epochs: int, tuning_epochs: int) -> Recipe:
         )
         for name in LAYERS
     ]
-    return Recipe((*machines, Stage(tuning_epochs, 128, 1e-3, least_steps=30, smoothing=0.1)))
+    return Recipe(
+        (
+            *machines,
+            Stage(
+                epochs=tuning_epochs,
+                batch_size=128,
+                learning_rate=1e-3,
+                least_steps=30,
+                smoothing=0.1,
+            ),
+        )
+    )
 
 
 DBN = Family(

@@ -5,13 +5,13 @@ from typing import Any
 
 from keras.layers import Concatenate, Dropout, Flatten
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, LocallyConnected2D, MaxPooling2D, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
-
-FEATURES = "deepid"
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 
 def _build(family: Family, kernel_initializer: Any, *arguments: Any) -> Model:
@@ -26,10 +26,10 @@ def _build(family: Family, kernel_initializer: Any, *arguments: Any) -> Model:
         )
         fourth = LocallyConnected2D(80, 2, name="conv4", **unit)(x)
         both = [Flatten(name="flatten3")(x), Flatten(name="flatten4")(fourth)]
-        return Dense(160, name=FEATURES, **unit)(Concatenate(name="both")(both))
+        return Dense(160, name="deepid", **unit)(Concatenate(name="both")(both))
 
-    def top(x: Any, output: Classes) -> Any:
-        last = Dense(len(output.names), kernel_initializer=kernel_initializer, name="identities")
+    def top(x: Any, task: Classes) -> Any:
+        last = Dense(task.units, kernel_initializer=kernel_initializer, name="identities")
         return scores(last(Dropout(0.2, name="dropout")(x)))
 
     return family.assemble(body, top, *arguments)
@@ -69,11 +69,28 @@ def deepid2(
     return _build(DEEPID2, kernel_initializer, classes, input_shape, weights, *top)
 
 
-def _recipes(method: str) -> dict[str, Recipe]:
+def _recipes(method: str, **fast_settings: Any) -> dict[str, Recipe]:
     mirror = {"flip": {"always": True}}  # One person's photos may all be lit from one side.
     poses = {"affine": {"shift": 0.04, "shear": 0.08}, **WARP_AND_FLIP}
-    fast = Stage(40, 32, 3e-3, method, "muon", 0.05, augment=poses, pair_weight=0.002)
-    paper = Stage(100, 64, 0.01, method, "momentum", 5e-4, augment=mirror)
+    fast = Stage(
+        epochs=40,
+        batch_size=32,
+        learning_rate=3e-3,
+        method=method,
+        optimizer="muon",
+        weight_decay=0.05,
+        augment=poses,
+        **fast_settings,
+    )
+    paper = Stage(
+        epochs=100,
+        batch_size=64,
+        learning_rate=0.01,
+        method=method,
+        optimizer="momentum",
+        weight_decay=5e-4,
+        augment=mirror,
+    )
     return {
         "fast": Recipe((fast,), scaling="z_score", whole_pictures=True),
         "paper": Recipe((paper,), scaling="z_score"),
@@ -95,7 +112,7 @@ DEEPID = Family(
     ),
     recipes=_recipes("backpropagation"),
     head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="dropout"),
-    output=lambda classes, softmax: replace(Classes.of(classes, softmax), features=FEATURES),
+    serves_features=True,
     stride=8,
 )
 DEEPID2 = replace(
@@ -111,5 +128,5 @@ DEEPID2 = replace(
         "The verification loss weighs 0.05 in the `paper` recipe. With few people that does harm, "
         "so `fast` has 0.002.",
     ),
-    recipes=_recipes("verification"),
+    recipes=_recipes("verification", pair_weight=0.002),
 )

@@ -5,12 +5,14 @@ from typing import Any
 import keras
 
 from cnnkit.activations import scaled_tanh
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, Scaling, Subsampling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.lenet5 import LENET5, ROOT_FAN_IN, paper_recipe
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # The H2 maps that each of LeNet-1's H3 maps reads.
 H3_CONNECTIONS = (
@@ -18,9 +20,9 @@ H3_CONNECTIONS = (
 )  # fmt: skip
 
 
-def _output(x: Any, output: Classes, kernel_initializer: Any) -> Any:
+def _output(x: Any, task: Classes, kernel_initializer: Any) -> Any:
     x = keras.layers.Flatten(name="flatten")(x)
-    return scores(Dense(len(output.names), kernel_initializer=kernel_initializer, name="output")(x))
+    return scores(Dense(task.units, kernel_initializer=kernel_initializer, name="output")(x))
 
 
 def lenet1(
@@ -44,8 +46,8 @@ def lenet1(
         x = Conv2D(12, 5, connections=H3_CONNECTIONS, name="H3", **unit)(x)
         return Subsampling(name="H4", **unit)(x)
 
-    def top(x: Any, output: Classes) -> Any:
-        return _output(x, output, kernel_initializer)
+    def top(x: Any, task: Classes) -> Any:
+        return _output(x, task, kernel_initializer)
 
     return LENET1.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -73,8 +75,8 @@ def lenet4(
         x = Subsampling(name="S4", **unit)(Conv2D(16, 5, name="C3", **unit)(x))
         return Conv2D(120, 5, name="C5", **unit)(x)
 
-    def top(x: Any, output: Classes) -> Any:
-        return _output(x, output, kernel_initializer)
+    def top(x: Any, task: Classes) -> Any:
+        return _output(x, task, kernel_initializer)
 
     return LENET4.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -82,7 +84,13 @@ def lenet4(
 
 
 def _recipes(epochs: int, rate: float, distortion: dict[str, float]) -> dict[str, Recipe]:
-    fast = Stage(epochs, 128, rate, augment={"affine": distortion}, least_steps=60)
+    fast = Stage(
+        epochs=epochs,
+        batch_size=128,
+        learning_rate=rate,
+        augment={"affine": distortion},
+        least_steps=60,
+    )
     return {
         "fast": Recipe((fast,), ROOT_FAN_IN, whole_pictures=True),
         "paper": paper_recipe("tanh_mse", damping=0.02),

@@ -1,17 +1,21 @@
 """What the registry knows of each network, and the steps that every builder shares."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from cnnkit.errors import CnnkitError
-from cnnkit.models import provenance, storage
+from cnnkit.inputs import Input
+from cnnkit.models import parts, provenance, storage, trained_weights, variation
 from cnnkit.models.model import Model
+from cnnkit.models.trained_weights import TrainedWeights
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, Input, Map, Output, Spec, Vector
+from cnnkit.spec import Spec
+from cnnkit.tasks import Classes, Task, Vector
 
 Weights = str | Path | None
 
@@ -26,8 +30,9 @@ class Family:
         head: The first stage of transfer learning, which trains the top on stored features.
         tuning: The second stage, if it is not the `fast` recipe at a lower rate.
         transfer: The recipe that `fast` stands for when the model starts from trained weights.
-        pretrained: Loaders of trained weights, by the name that `weights=` takes.
-        output: Gives the top's output, from `classes` and whether it ends in a softmax.
+        pretrained: Trained weights, by the name that `weights=` takes.
+        tasks: Those for which the paper's own head serves. The first is the default.
+        serves_features: Whether its exports give the backbone's features too.
         forms: The input of each `form` that the builder takes.
         stride: An input's sides change by multiples of this, or its layers would miss an edge.
         least_side: How far a side may shrink to take the data's proportions, if at all.
@@ -44,11 +49,18 @@ class Family:
     head: Stage
     tuning: Stage | None = None
     transfer: str = "finetune"
-    pretrained: Mapping[str, Callable[[Model], None]] = field(default_factory=dict)
-    output: Callable[[Any, bool], Output] = Classes.of
+    pretrained: Mapping[str, TrainedWeights] = field(default_factory=dict)
+    tasks: tuple[type[Task], ...] = (Classes,)
+    serves_features: bool = False
     forms: Mapping[str, Input] = field(default_factory=dict)
     stride: int = 4
     least_side: int | None = None
+
+    def task_for(self, classes: Any, softmax: bool = True) -> Task:
+        """Read a builder's `classes`: a count, names, or a task."""
+        if isinstance(classes, Task) and self.tasks[0].is_labelled:
+            return classes.with_activation(softmax)
+        return self.tasks[-1 if classes is None else 0].of(classes, softmax)
 
     def assemble(
         self,
@@ -69,38 +81,49 @@ class Family:
         stored = self._stored(weights)
         if stored is not None and input_shape is None and stored.spec.network == self.name:
             input_shape = storage.builder_arguments(stored.spec).get("input_shape")
-        taken = self.input.reshaped(input_shape)
-        softmax = classifier_activation is not None
-        output = self.output(classes, softmax) if include_top else Vector()
+        input_spec = self.input.reshaped(input_shape)
+        task = (
+            self.task_for(classes, classifier_activation is not None) if include_top else Vector()
+        )
 
-        def connected(taken: Input) -> tuple[Any, Any]:
-            inputs = keras.Input(taken.shape, dtype=taken.dtype, name=taken.kind)
+        def connected(input_spec: Input) -> tuple[Any, Any]:
+            inputs = keras.Input(input_spec.shape, dtype=input_spec.dtype, name=input_spec.kind)
             if 0 in (x := body(inputs)).shape:
                 raise ValueError("No pixels are left.")
-            return inputs, top(x, output) if include_top else x
+            if not include_top:
+                return inputs, x
+            if type(task) in self.tasks:
+                return inputs, task.activated(top(x, task))
+            # Another task's head takes the place of the paper's.
+            layers = keras.Model(inputs, top(x, self.tasks[0].of(2))).layers
+            backbone = dropwhile(lambda x: not x.weights, layers[: parts.head_start(layers)])
+            return inputs, parts.with_head([x.output for x in backbone], task, input_spec.shape)
 
         try:
-            inputs, x = connected(taken)
+            inputs, outputs = connected(input_spec)
         except ValueError as error:
-            if taken == self.input or isinstance(error, CnnkitError):
+            if input_spec == self.input or isinstance(error, CnnkitError):
                 raise
             connected(self.input)  # If this fails too, the fault is in another argument.
             raise CnnkitError(
-                f"`input_shape` {taken.shape} is too small for {self.name}, whose own is "
+                f"`input_shape` {input_spec.shape} is too small for {self.name}, whose own is "
                 f"{self.input.shape}."
             ) from error
-        if softmax and isinstance(output, Map):
-            x = keras.layers.Softmax((1, 2), dtype="float32", name="probabilities")(x)
-        elif softmax and isinstance(output, Classes):
-            x = keras.layers.Activation("softmax", dtype="float32", name="probabilities")(x)
-        spec = Spec(taken, output, self.name, options=options or {})
-        model = Model(inputs, x, name=self.name, spec=spec)
+        spec = Spec(
+            task.framed(input_spec),
+            task,
+            self.name,
+            pretrained=weights is not None,
+            options=options or {},
+            serves_features=self.serves_features and include_top,
+        )
+        model = Model(inputs, outputs, name=self.name, spec=spec)
         model.random_start = frozenset(map(provenance.weight_digest, model.weights))
         if stored is not None:
+            model = variation.varied_like(stored.spec, model)
             storage.transfer_weights(stored, model)
         elif weights is not None:
-            self.pretrained[str(weights)](model)
-        model.spec = replace(model.spec, pretrained=weights is not None)
+            trained_weights.load(self.pretrained[str(weights)], model)
         return model
 
     def _stored(self, weights: Weights) -> Model | None:
@@ -114,8 +137,3 @@ class Family:
                 f"{choices[-1]}."
             )
         return storage.load(weights)
-
-
-def scores(x: Any, factor: float = 1.0) -> Any:
-    """Add the layer that recipes train: float32, and the largest value wins."""
-    return keras.layers.Rescaling(factor, dtype="float32", name="scores")(x)

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras.layers import AveragePooling2D, Concatenate, Dropout, Flatten, GlobalAveragePooling2D
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import (
     AuxiliaryHead,
     Conv2D,
@@ -13,10 +14,11 @@ from cnnkit.layers import (
     MaxPooling2D,
     Scaling,
 )
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # The maps of: 1x1, 3x3 reduce, 3x3, 5x5 reduce, 5x5, pool projection.
 MODULES = {
@@ -72,7 +74,7 @@ def googlenet(
             Flatten(name="flatten"),
             Dense(1024, "relu", name="fc", **start),
             Dropout(0.7, name="dropout"),
-            Dense(len(Classes.of(classes).names), name="classifier", **start),
+            Dense(GOOGLENET.task_for(classes).units, name="classifier", **start),
         ]
         return AuxiliaryHead(keras.Sequential(head, name="head"), 0.3, name=name)(x)
 
@@ -85,13 +87,13 @@ def googlenet(
             x = inception(x, f"inception_{module}", widths)
             if module in POOLED_AFTER:
                 x = pool(POOLED_AFTER[module])(x)
-            if module in HEADS_ON and include_top:
+            if module in HEADS_ON and include_top and GOOGLENET.task_for(classes).rank == 2:
                 x = auxiliary(x, HEADS_ON[module])
         return x
 
-    def top(x: Any, output: Classes) -> Any:
+    def top(x: Any, task: Classes) -> Any:
         x = Dropout(0.4, name="dropout")(GlobalAveragePooling2D(name="pool5")(x))
-        return scores(Dense(len(output.names), name="classifier", **start)(x))
+        return scores(Dense(task.units, name="classifier", **start)(x))
 
     return GOOGLENET.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -114,7 +116,15 @@ GOOGLENET = Family(
     ),
     recipes={
         "fast": Recipe(
-            (Stage(8, 16, 5e-4, optimizer="muon", augment=WARP_AND_FLIP),),
+            (
+                Stage(
+                    epochs=8,
+                    batch_size=16,
+                    learning_rate=5e-4,
+                    optimizer="muon",
+                    augment=WARP_AND_FLIP,
+                ),
+            ),
             scaling="z_score",
             whole_pictures=True,
         ),

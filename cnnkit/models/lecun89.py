@@ -5,12 +5,14 @@ from typing import Any
 import keras
 
 from cnnkit.activations import scaled_tanh
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, Padding, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.lenet5 import ROOT_FAN_IN, ROOT_FAN_IN_ASSUMPTION
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # The H1 maps that each H2 map reads.
 H2_CONNECTIONS = 4 * [range(8)] + 4 * [range(4, 12)] + 4 * [(0, 1, 2, 3, 8, 9, 10, 11)]
@@ -38,11 +40,9 @@ def lecun89(
         x = Padding(2, -1, name="border2")(x)
         return Conv2D(12, 5, connections=H2_CONNECTIONS, name="H2", **halving)(x)
 
-    def top(x: Any, output: Classes) -> Any:
+    def top(x: Any, task: Classes) -> Any:
         x = Dense(30, name="H3", **unit)(keras.layers.Flatten(name="flatten")(x))
-        return scores(
-            Dense(len(output.names), kernel_initializer=kernel_initializer, name="output")(x)
-        )
+        return scores(Dense(task.units, kernel_initializer=kernel_initializer, name="output")(x))
 
     return LECUN89.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -70,9 +70,9 @@ LECUN89 = Family(
             build=ROOT_FAN_IN,
             stages=(
                 Stage(
-                    60,
-                    64,
-                    5e-3,
+                    epochs=60,
+                    batch_size=64,
+                    learning_rate=5e-3,
                     weight_decay=0.05,
                     augment={"affine": {"shift": 0.04, "scale": 0.06}},
                 ),

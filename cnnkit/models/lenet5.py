@@ -6,12 +6,14 @@ from typing import Any
 import keras
 
 from cnnkit.activations import scaled_tanh
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, RBFOutput, Scaling, Subsampling
-from cnnkit.models import storage
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
+from cnnkit.models.trained_weights import TrainedWeights
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # Table I: the S2 maps that each C3 map reads.
 C3_CONNECTIONS = (
@@ -50,11 +52,11 @@ def lenet5(
         x = Subsampling(name="S4", **unit)(x)
         return Conv2D(120, 5, name="C5", **unit)(x)
 
-    def top(x: Any, output: Classes) -> Any:
+    def top(x: Any, task: Classes) -> Any:
         x = Dense(84, name="F6", **unit)(keras.layers.Flatten(name="flatten")(x))
-        digits = set(output.names) <= set("0123456789")
-        glyphs = [int(name) for name in output.names] if digits else []
-        return scores(RBFOutput(len(output.names), glyphs, name="RBF")(x), -1.0)
+        digits = set(task.names) <= set("0123456789")
+        glyphs = [int(name) for name in task.names] if digits else []
+        return scores(RBFOutput(task.units, glyphs, name="RBF")(x), -1.0)
 
     return LENET5.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -75,10 +77,10 @@ def paper_recipe(loss: str, damping: float, **augment: dict[str, float]) -> Reci
     """Section III-B: twenty passes, a pattern at a time. The curvature comes from 500 patterns."""
     rates = 2 * (5e-4,) + 3 * (2e-4,) + 3 * (1e-4,) + 4 * (5e-5,) + 8 * (1e-5,)
     stage = Stage(
-        20,
-        500,
-        rates,
-        "levenberg_marquardt",
+        epochs=20,
+        batch_size=500,
+        learning_rate=rates,
+        method="levenberg_marquardt",
         loss=loss,
         augment=augment,
         reshuffle=False,
@@ -145,7 +147,5 @@ LENET5 = Family(
         ),
     },
     head=Stage(epochs=10, batch_size=64, learning_rate=2e-3, train_from="F6", least_steps=30),
-    pretrained={
-        "mnist": lambda model: storage.transfer_weights(storage.load(MNIST_WEIGHTS), model)
-    },
+    pretrained={"mnist": TrainedWeights(MNIST_WEIGHTS, "Apache-2.0", tuple("0123456789"))},
 )

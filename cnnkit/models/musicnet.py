@@ -6,11 +6,13 @@ from typing import Any
 from keras.layers import Dropout, MaxPooling1D
 
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import AudioInput
 from cnnkit.layers import Conv1D, Dense, GlobalTemporalPooling, LogMelSpectrogram
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import AudioInput, Classes, Output, Vector
+from cnnkit.tasks import Classes, Task, Vector
+from cnnkit.tasks.base import scores
 
 FRAMES = 599
 # A short clip has frames this far apart, but no fewer than the convolutions and poolings need.
@@ -51,11 +53,12 @@ def musicnet(
         x = Dropout(0.2, name="drop5")(Dense(2048, name="fc5", **unit)(x))
         return Dense(2048, name="fc6", **unit)(x)
 
-    def top(x: Any, output: Output) -> Any:
-        units = len(output.names) if isinstance(output, Classes) else factors
+    def top(x: Any, task: Task) -> Any:
+        units = task.units
         last = Dense(units, kernel_initializer="zero", name="fc7")
         return scores(last(Dropout(0.2, name="drop6")(x)))
 
+    classes = Vector(factors) if classes is None else classes
     return replace(MUSICNET, input=AudioInput(30 * sample_rate, sample_rate)).assemble(
         body,
         top,
@@ -83,9 +86,30 @@ MUSICNET = Family(
         "A file's answer is the mean over its stretches, weighted by how much of each is audible.",
     ),
     recipes={
-        "fast": Recipe((Stage(14, 32, 5e-4, smoothing=0.1, augment={"crop": {}}, least_steps=10),)),
-        "paper": Recipe((Stage(100, 64, 1e-3, optimizer="nesterov", augment={"crop": {}}),)),
+        "fast": Recipe(
+            (
+                Stage(
+                    epochs=14,
+                    batch_size=32,
+                    learning_rate=5e-4,
+                    smoothing=0.1,
+                    augment={"crop": {}},
+                    least_steps=10,
+                ),
+            )
+        ),
+        "paper": Recipe(
+            (
+                Stage(
+                    epochs=100,
+                    batch_size=64,
+                    learning_rate=1e-3,
+                    optimizer="nesterov",
+                    augment={"crop": {}},
+                ),
+            )
+        ),
     },
     head=Stage(epochs=20, batch_size=32, learning_rate=1e-3, train_from="drop6"),
-    output=lambda classes, softmax: Vector() if classes is None else Classes.of(classes, softmax),
+    tasks=(Classes, Vector),
 )

@@ -6,11 +6,13 @@ from typing import Any
 import keras
 
 from cnnkit.errors import choose
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import CCells, CompetitiveOutput, Scaling, SCells
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 _S1, _C1 = {"planes": 24, "padding": 2, "selectivity": 4.0, "speed": 1.0}, (5, 2, (4, 3))
 _DEEP = {"planes": 24, "selectivity": 1.5, "speed": 16.0}
@@ -73,8 +75,8 @@ def neocognitron(
             x = CCells(*pooling, name=f"C{i}")(x)
         return x
 
-    def top(x: Any, output: Classes) -> Any:
-        count, x = len(output.names), keras.layers.Flatten(name="flatten")(x)
+    def top(x: Any, task: Classes) -> Any:
+        count, x = task.units, keras.layers.Flatten(name="flatten")(x)
         cells = min(max(_TOP_CELLS // count, 8), 400)
         return scores(
             CompetitiveOutput(count, cells, max(cells // 25, 1), name="top")(x), _SHARPNESS
@@ -85,8 +87,8 @@ def neocognitron(
     )
 
 
-_ORGANISE = Stage(1, 500, 1.0, "self_organisation", schedule="constant")
-_TOP = Stage(3, 200, 1.0, "competition", schedule="constant", train_from="flatten", least_steps=30)
+_ORGANISE = Stage(epochs=1, batch_size=500, method="self_organisation")
+_TOP = Stage(epochs=3, batch_size=200, method="competition", train_from="flatten", least_steps=30)
 
 NEOCOGNITRON = Family(
     name="neocognitron",
@@ -110,6 +112,7 @@ NEOCOGNITRON = Family(
         "paper": Recipe((_ORGANISE, _TOP), {"form": "1980"}),
     },
     head=_TOP,
+    tuning=_TOP,
     transfer="head",
     forms={name: image for name, (image, _) in FORMS.items()},
 )

@@ -6,11 +6,13 @@ from typing import Any
 import keras
 
 from cnnkit.errors import choose
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, MaxPooling2D, Scaling, Whitening
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # The input, then each mlpconv block's kernel and widths. The classes end the last block.
 FORMS = {
@@ -65,9 +67,9 @@ def nin(
                 x = keras.layers.Dropout(dropout, name=f"drop{block}")(x)
         return x
 
-    def top(x: Any, output: Classes) -> Any:
+    def top(x: Any, task: Classes) -> Any:
         start = keras.initializers.Constant(class_bias)
-        x = Conv2D(len(output.names), 1, bias_initializer=start, name="cccp6", **unit)(x)
+        x = Conv2D(task.units, 1, bias_initializer=start, name="cccp6", **unit)(x)
         return scores(keras.layers.GlobalAveragePooling2D(name="pool3")(x))
 
     return replace(NIN, input=image).assemble(
@@ -91,7 +93,15 @@ _PAPER = Stage(
     weight_decay=1e-4,
     rate_factors={"bias": 2, "cccp6": 0.1},
 )
-_FAST = Stage(8, 64, 3e-3, optimizer="muon", weight_decay=0.05, smoothing=0.1, least_steps=30)
+_FAST = Stage(
+    epochs=8,
+    batch_size=64,
+    learning_rate=3e-3,
+    optimizer="muon",
+    weight_decay=0.05,
+    smoothing=0.1,
+    least_steps=30,
+)
 
 NIN = Family(
     name="nin",

@@ -38,3 +38,18 @@ def weight_digest(weight: Any) -> bytes:
     step = math.prod(weight.shape) // _SAMPLED_VALUES | 1
     sample = keras.ops.cast(keras.ops.reshape(weight, (-1,))[::step], "float32")
     return hashlib.sha256(keras.ops.convert_to_numpy(sample).tobytes()).digest()
+
+
+def drawn_digests(layer: keras.Layer) -> set[bytes]:
+    """Return the digests of a layer's weights as first drawn. Initializers repeat themselves."""
+    named = (
+        (weight, getattr(layer, f"{weight.name.removesuffix('_kernel')}_initializer", None))
+        for weight in ([] if isinstance(layer, keras.Model) else layer.weights)
+    )
+    return {weight_digest(draw(weight.shape, dtype=weight.dtype)) for weight, draw in named if draw}
+
+
+def has_learned(layer: keras.Layer) -> bool:
+    """Say whether a layer's bias, or else its first weight, is no longer as it was drawn."""
+    weight = next((weight for weight in layer.weights if weight.name == "bias"), layer.weights[0])
+    return weight_digest(weight) not in drawn_digests(layer)

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from keras.layers import Concatenate, Resizing
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, MaxPooling2D, PyramidLevel, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import ImageInput, Mask
+from cnnkit.tasks import Mask
+from cnnkit.tasks.base import scores
 
 LEVELS = 3
 # Ten maps read Y, and six read U and V.
@@ -72,9 +74,9 @@ def scenenet(
             found.append(Resizing(*found[0].shape[1:3], name=f"up{level}")(maps) if level else maps)
         return Concatenate(name="features")(found)
 
-    def top(x: Any, output: Mask) -> Any:
+    def top(x: Any, task: Mask) -> Any:
         x = Conv2D(hidden_units, 1, activation="tanh", name="hidden", **start)(x)
-        x = Conv2D(len(output.names), 1, name="classifier", **start)(x)
+        x = Conv2D(task.units, 1, name="classifier", **start)(x)
         return scores(Resizing(*shape[:2], name="full_size")(x))
 
     return SCENENET.assemble(
@@ -107,14 +109,32 @@ SCENENET = Family(
     ),
     recipes={
         "fast": Recipe(
-            (Stage(14, 4, 3e-3, optimizer="muon", weight_decay=0.05, augment={"crop": {}}),),
+            (
+                Stage(
+                    epochs=14,
+                    batch_size=4,
+                    learning_rate=3e-3,
+                    optimizer="muon",
+                    weight_decay=0.05,
+                    augment={"crop": {}},
+                ),
+            ),
             build={"hidden_units": 128, "local_contrast": False},
             scaling="z_score",
         ),
         "paper": Recipe(
-            (Stage(50, 1, 1e-3, optimizer="momentum", weight_decay=1e-5, augment=_CROPS),)
+            (
+                Stage(
+                    epochs=50,
+                    batch_size=1,
+                    learning_rate=1e-3,
+                    optimizer="momentum",
+                    weight_decay=1e-5,
+                    augment=_CROPS,
+                ),
+            )
         ),
     },
     head=Stage(epochs=5, batch_size=4, learning_rate=1e-3, train_from="classifier"),
-    output=Mask.of,
+    tasks=(Mask,),
 )

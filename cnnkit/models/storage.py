@@ -12,9 +12,10 @@ import keras
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.layers import AuxiliaryHead, Scaling
+from cnnkit.layers import Scaling
+from cnnkit.models import parts
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Classes, Spec
+from cnnkit.spec import Spec
 
 MODEL_FILE = "model.keras"
 
@@ -90,7 +91,7 @@ def builder_arguments(spec: Spec) -> dict[str, Any]:
 def transfer_weights(source: Model, target: Model) -> None:
     """Copy weights, and all that goes with them, between two builds of a network.
 
-    The layers that give classes are copied only if both have the same classes. A model built with
+    The head is copied only if both have the same task and classes. A model built with
     a count of classes takes the source's names when the counts agree.
     """
     theirs, ours = spec_of(source), spec_of(target)
@@ -100,23 +101,16 @@ def transfer_weights(source: Model, target: Model) -> None:
     advice = f"Build the model as it was trained, with {as_trained}."
     if json.dumps(theirs.options, sort_keys=True) != json.dumps(ours.options, sort_keys=True):
         raise CnnkitError(f"`weights` is from another form of {ours.network}. {advice}")
-    layers, same_task = [layer for layer in target.layers if layer.weights], False
-    if isinstance(ours.output, Classes):
-        names = theirs.output.names if isinstance(theirs.output, Classes) else ()
-        if not ours.output.named and len(names) == len(ours.output.names):
-            output = replace(theirs.classes, probabilities=ours.output.probabilities)
-            ours, same_task = replace(ours, output=output), True
-        if names != ours.classes.names:
-            layers = [layer for layer in layers[:-1] if not isinstance(layer, AuxiliaryHead)]
-        else:
-            ours = replace(
-                ours, output=replace(ours.classes, temperature=theirs.classes.temperature)
-            )
-    # Finding a digit in each picture would harm other data, whose classes may be 0 to 9 too.
-    finds_digits = getattr(theirs.input, "framing", None) == "digit"
-    if theirs.input.shape == ours.input.shape and (same_task or not finds_digits):
-        ours = replace(ours, input=theirs.input)
-    target.spec, target.trained_on = ours, source.trained_on
+    inherited = ours.output.inherited(theirs.output) if theirs.parts.head else None
+    new = [] if inherited else parts.head_layers(target)
+    layers = [layer for layer in target.layers if layer.weights and layer not in new]
+    if theirs.input.shape == ours.input.shape:
+        # Finding a digit in each picture would harm other data, whose classes may be 0 to 9 too.
+        takes_names = inherited and not getattr(ours.output, "named", True)
+        input_spec = theirs.input if takes_names else theirs.input.for_training(whole=False)
+        ours = replace(ours, input=ours.output.framed(input_spec))
+    target.spec = replace(ours, output=inherited or ours.output)
+    target.trained_on = source.trained_on
     stored = {layer.name: layer for layer in source.layers}
     for layer in layers:
         values = stored[layer.name].get_weights() if layer.name in stored else []

@@ -9,12 +9,14 @@ import keras
 from keras.initializers import RandomUniform
 
 from cnnkit.errors import CnnkitError, choose
+from cnnkit.inputs import TextInput
 from cnnkit.layers import Dense, SentenceConvolution
 from cnnkit.models import word_vectors
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import Classes, TextInput
+from cnnkit.tasks import Classes
+from cnnkit.tasks.base import scores
 
 # For each of the paper's four models, whether each of its embeddings is trained.
 EMBEDDINGS = {"random": (True,), "static": (False,), "tuned": (True,), "two_channel": (False, True)}
@@ -68,9 +70,9 @@ def textcnn(
         name="convolution",
     )
 
-    def top(x: Any, output: Classes) -> Any:
+    def top(x: Any, task: Classes) -> Any:
         cap = keras.constraints.MaxNorm(3)
-        last = Dense(len(output.names), kernel_constraint=cap, name="output")
+        last = Dense(task.units, kernel_constraint=cap, name="output")
         return scores(last(keras.layers.Dropout(0.5, name="dropout")(x)))
 
     sizes = {"vocabulary": size, "dimensions": dimensions, "widths": [*widths], "filters": filters}
@@ -93,7 +95,7 @@ def textcnn(
     return model
 
 
-_FAST = Stage(6, 64, 5e-3, smoothing=0.1, least_steps=50)
+_FAST = Stage(epochs=6, batch_size=64, learning_rate=5e-3, smoothing=0.1, least_steps=50)
 
 TEXTCNN = Family(
     name="textcnn",
@@ -111,7 +113,17 @@ TEXTCNN = Family(
     ),
     recipes={
         "fast": Recipe((_FAST,), {"spread": 0.05, "kernel_initializer": "glorot_uniform"}),
-        "paper": Recipe((Stage(25, 50, 1.0, optimizer="adadelta", schedule="constant"),)),
+        "paper": Recipe(
+            (
+                Stage(
+                    epochs=25,
+                    batch_size=50,
+                    learning_rate=1.0,
+                    optimizer="adadelta",
+                    schedule="constant",
+                ),
+            )
+        ),
         "static": Recipe((replace(_FAST, epochs=8),), {"embeddings": "static"}),
         "two_channel": Recipe((_FAST,), {"embeddings": "two_channel"}),
     },

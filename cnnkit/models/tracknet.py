@@ -4,11 +4,13 @@ from typing import Any
 
 from keras.layers import Add, Concatenate, Cropping2D, Reshape, UpSampling2D
 
+from cnnkit.inputs import FramePairInput
 from cnnkit.layers import CentreMatch, Conv2D, FrameMaps, MaxPooling2D, Scaling
-from cnnkit.models.family import Family, Weights, scores
+from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import FramePairInput, Map
+from cnnkit.tasks import Map
+from cnnkit.tasks.base import scores
 
 # Cosines end at 1, and a sharp peak needs scores that differ by more.
 _SHARPNESS = 20.0
@@ -48,7 +50,7 @@ def tracknet(
             found.append(maps)
         return Concatenate(name="both")(found)
 
-    def top(x: Any, output: Map) -> Any:
+    def top(x: Any, task: Map) -> Any:
         def doubled(maps: Any, name: str) -> Any:
             return UpSampling2D(interpolation="bilinear", name=name)(maps)
 
@@ -80,9 +82,11 @@ TRACKNET = Family(
         "The `paper` recipe is plain momentum, with constants of ours.",
     ),
     recipes={
-        "fast": Recipe((Stage(20, 32, 2e-3),)),
-        "paper": Recipe((Stage(60, 32, 1e-3, optimizer="momentum"),)),
+        "fast": Recipe((Stage(epochs=20, batch_size=32, learning_rate=2e-3),)),
+        "paper": Recipe(
+            (Stage(epochs=60, batch_size=32, learning_rate=1e-3, optimizer="momentum"),)
+        ),
     },
     head=Stage(epochs=3, batch_size=32, learning_rate=1e-3),
-    output=lambda _, softmax: Map(softmax),
+    tasks=(Map,),
 )

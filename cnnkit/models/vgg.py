@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, MaxPooling2D, Scaling
-from cnnkit.models import vgg_imagenet
 from cnnkit.models.alexnet import dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
+from cnnkit.models.trained_weights import TrainedWeights
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
 
 WIDTHS = (64, 128, 256, 512, 512)
 # Name: the convolutions in each block, and the count of weights.
@@ -19,6 +20,22 @@ VARIANTS = {
     "vgg16": ((2, 2, 3, 3, 3), 138_357_544),
     "vgg19": ((2, 2, 4, 4, 4), 143_667_240),
 }
+_CONVOLUTIONS = [
+    f"conv{b}_{i + 1}" for b, n in enumerate(VARIANTS["vgg16"][0], 1) for i in range(n)
+]
+_NUMBERS_IN_TORCH = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+VGG16_IMAGENET = TrainedWeights(
+    source="timm/vgg16.tv_in1k",
+    licence="BSD 3-Clause, from torchvision",
+    class_names=tuple(map(str, range(1000))),
+    keys={
+        **{name: f"features.{n}" for name, n in zip(_CONVOLUTIONS, _NUMBERS_IN_TORCH, strict=True)},
+        "fc6": "pre_logits.fc1",
+        "fc7": "pre_logits.fc2",
+        "fc8": "head.fc",
+    },
+    scaling=((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+)
 
 
 def _builder(name: str) -> Callable[..., Model]:
@@ -45,8 +62,8 @@ def _builder(name: str) -> Callable[..., Model]:
                 x = MaxPooling2D(2, name=f"pool{block}")(x)
             return x
 
-        def top(x: Any, output: Classes) -> Any:
-            return dense_top(x, output, unit)
+        def top(x: Any, task: Classes) -> Any:
+            return dense_top(x, task, unit)
 
         return FAMILIES[name].assemble(
             body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -96,7 +113,7 @@ FAMILIES = {
         head=Stage(epochs=40, batch_size=32, learning_rate=1e-3, train_from="drop7"),
         tuning=Stage(epochs=4, batch_size=32, learning_rate=4e-5, train_from="conv5_1"),
         transfer="head",
-        pretrained={"imagenet": vgg_imagenet.load} if name == "vgg16" else {},
+        pretrained={"imagenet": VGG16_IMAGENET} if name == "vgg16" else {},
         stride=32,
         least_side=96,
     )

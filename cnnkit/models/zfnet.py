@@ -5,12 +5,13 @@ from typing import Any
 
 import keras
 
+from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, LocalResponseNormalization, MaxPooling2D, Padding, Scaling
 from cnnkit.models.alexnet import ALEXNET, GAUSSIAN, dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
-from cnnkit.spec import Classes, ImageInput
+from cnnkit.tasks import Classes
 
 LARGEST_RMS = 0.1
 
@@ -45,8 +46,8 @@ def zfnet(
         x = conv(x, "conv4", 384, 3, 1, "same")
         return MaxPooling2D(3, 2, name="pool5")(conv(x, "conv5", 256, 3, 1, "same"))
 
-    def top(x: Any, output: Classes) -> Any:
-        return dense_top(x, output, unit)
+    def top(x: Any, task: Classes) -> Any:
+        return dense_top(x, task, unit)
 
     return ZFNET.assemble(
         body, top, classes, input_shape, weights, include_top, classifier_activation
@@ -70,13 +71,22 @@ ZFNET = Family(
     ),
     recipes={
         "fast": Recipe(
-            (Stage(10, 32, 1.5e-4, augment=WARP_AND_FLIP),), scaling="z_score", whole_pictures=True
+            (Stage(epochs=10, batch_size=32, learning_rate=1.5e-4, augment=WARP_AND_FLIP),),
+            scaling="z_score",
+            whole_pictures=True,
         ),
         "paper": Recipe(
             build={"kernel_initializer": GAUSSIAN},
             scaling="mean_subtraction",
             stages=(
-                Stage(70, 128, 0.01, optimizer="momentum", schedule="plateau", augment=_CROPS),
+                Stage(
+                    epochs=70,
+                    batch_size=128,
+                    learning_rate=0.01,
+                    optimizer="momentum",
+                    schedule="plateau",
+                    augment=_CROPS,
+                ),
             ),
         ),
     },

@@ -1,8 +1,19 @@
-"""A setting of tf.data that short epochs need."""
+"""Pieces of tf.data pipelines."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+
+# From examples' places in their split and a row of uniform numbers for each, to a batch.
+Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+def gathering(values: np.ndarray) -> Fetch:
+    with tf.device("CPU"):
+        stored = tf.constant(values)
+    return lambda places, _: tf.gather(stored, places)
 
 
 def without_autotuning(data: Any) -> Any:

@@ -1,12 +1,12 @@
 """Bringing a batch of pictures to a model's input size, without resizing them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 from keras import ops
 
 from cnnkit.errors import CnnkitError
-from cnnkit.spec import ImageInput
 
 
 def centre(images: Any, height: int, width: int) -> Any:
@@ -21,25 +21,27 @@ def centre(images: Any, height: int, width: int) -> Any:
     return images
 
 
-def _as_input_at_run_time(images: tf.Tensor, image: ImageInput, complaint: str) -> tf.Tensor:
-    shape = tf.shape(images)
-    fits = tf.reduce_any(tf.reduce_all(shape[1:3] == [image.shape[:2], image.resize], 1))
-    with tf.control_dependencies([tf.Assert(fits, [complaint, shape[1:]])]):
-        images = tf.reshape(images, (shape[0], shape[1], shape[2], image.shape[2]))
-    return tf.image.resize_with_crop_or_pad(images, *image.shape[:2])
+def _as_input_at_run_time(
+    images: tf.Tensor, shape: Sequence[int], resize: Sequence[int], complaint: str
+) -> tf.Tensor:
+    given = tf.shape(images)
+    fits = tf.reduce_any(tf.reduce_all(given[1:3] == [shape[:2], resize], 1))
+    with tf.control_dependencies([tf.Assert(fits, [complaint, given[1:]])]):
+        images = tf.reshape(images, (given[0], given[1], given[2], shape[2]))
+    return tf.image.resize_with_crop_or_pad(images, *shape[:2])
 
 
-def as_input(images: Any, image: ImageInput) -> Any:
+def as_input(images: Any, shape: tuple[int, ...], resize: tuple[int, int]) -> Any:
     """Accept grey batches without a channel axis, and batches not yet cropped or padded."""
-    resized = (*image.resize, image.shape[2])
-    accepted = " or ".join(dict.fromkeys(map(str, (image.shape, resized))))
+    resized = (*resize, shape[2])
+    accepted = " or ".join(dict.fromkeys(map(str, (shape, resized))))
     complaint = f"The model takes a batch of images, each of shape {accepted}; got"
     # Once Keras has seen two forms of input, it traces a graph that knows neither.
     if isinstance(images, tf.Tensor) and not images.shape[1:].is_fully_defined():
-        return _as_input_at_run_time(images, image, complaint)
+        return _as_input_at_run_time(images, shape, resize, complaint)
     given = tuple(images.shape[1:])
-    if len(given) == 2 and image.shape[2] == 1:
+    if len(given) == 2 and shape[2] == 1:
         images = ops.expand_dims(images, -1)
-    if tuple(images.shape[1:]) not in (image.shape, resized):
+    if tuple(images.shape[1:]) not in (shape, resized):
         raise CnnkitError(f"{complaint} {given}. `cnnkit.data.pipeline` adapts any size.")
-    return centre(images, *image.shape[:2])
+    return centre(images, *shape[:2])

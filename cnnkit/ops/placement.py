@@ -1,15 +1,19 @@
 """What the current computation may use: the CPU's lowerings, XLA, the planes layout."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from cnnkit import private
+
 _xla_allowed = ContextVar("xla_allowed", default=False)
+_plain = ContextVar("plain", default=os.environ.get("CNNKIT_PLAIN_OPS", "0") != "0")
 _small_network = ContextVar("small_network", default=False)
 
 
@@ -19,7 +23,8 @@ def _has_accelerator() -> bool:
 
 
 def on_cpu() -> bool:
-    return keras.backend.backend() == "tensorflow" and not _has_accelerator()
+    """Say whether to use the algorithms and settings that we have for TensorFlow on a CPU."""
+    return keras.backend.backend() == "tensorflow" and not (_has_accelerator() or _plain.get())
 
 
 def lowers(x: Any) -> bool:
@@ -36,7 +41,7 @@ def lowers(x: Any) -> bool:
 
 
 def in_xla() -> bool:
-    return tf.__internal__.get_enclosing_xla_context() is not None
+    return private.in_xla()
 
 
 @contextmanager
@@ -46,6 +51,21 @@ def _setting(variable: ContextVar[bool], value: bool) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+def plain_ops() -> AbstractContextManager[None]:
+    """In this block, models use Keras's own ops and none of cnnkit's faster forms for a CPU.
+
+    That suits debugging, and converters to other runtimes. The environment variable
+    `CNNKIT_PLAIN_OPS=1` does the same for a whole program.
+
+    >>> model = cnnkit.models.lenet5()
+    >>> with cnnkit.plain_ops():
+    ...     graph = tf.function(model).get_concrete_function(tf.TensorSpec((1, 32, 32, 1))).graph
+    >>> [op.type for op in graph.get_operations()].count("Conv2D")
+    3
+    """
+    return _setting(_plain, True)
 
 
 def allowing_xla(allowed: bool = True) -> Any:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
 
+from cnnkit import private
 from cnnkit.ops import placement, rows
 from cnnkit.ops.geometry import Geometry
 from cnnkit.ops.gradients import custom_gradient
@@ -58,7 +58,7 @@ def _computed_once(values: tf.Tensor) -> tf.Tensor:
 
     @custom_gradient
     def barrier(values: tf.Tensor) -> tuple[tf.Tensor, object]:
-        (flat,) = xla.optimization_barrier(tf.reshape(values, [-1]))
+        flat = private.xla_barrier(tf.reshape(values, [-1]))
         return tf.reshape(flat, [size or -1 for size in values.shape]), lambda up: up
 
     return barrier(values) if placement.in_xla() else values

@@ -3,10 +3,16 @@
 from cnnkit.plots.architecture import diagram
 from cnnkit.plots.examples import augmented_batch, overlays, worst_mistakes
 from cnnkit.plots.insides import deconvnet, feature_maps, filters, occlusion
-from cnnkit.plots.results import confusion_matrix, learning_curves
+from cnnkit.plots.results import (
+    compared_curves,
+    confusion_matrix,
+    learning_curves,
+    predicted_against_true,
+)
 
 __all__ = [
     "augmented_batch",
+    "compared_curves",
     "confusion_matrix",
     "deconvnet",
     "diagram",
@@ -15,5 +21,6 @@ __all__ = [
     "learning_curves",
     "occlusion",
     "overlays",
+    "predicted_against_true",
     "worst_mistakes",
 ]

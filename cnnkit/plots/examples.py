@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cnnkit.augment.base import UNLABELLED
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError
 from cnnkit.models.model import Model, spec_of
 from cnnkit.plots import drawing
-from cnnkit.spec import UNLABELLED, Mask
+from cnnkit.tasks import Mask
+from cnnkit.tasks.base import joined
 from cnnkit.training import evaluation
 
 if TYPE_CHECKING:
@@ -34,35 +36,28 @@ def augmented_batch(batches: Any, class_names: Sequence[str] = (), count: int = 
         raise CnnkitError(f"`batches` must give pictures; got shape {pictures.shape}.")
     if pictures.shape[-1] == 6:
         pictures = np.concatenate(np.split(pictures, 2, -1), 2)
-    named = len(class_names) and targets.ndim == 1
+    named = len(class_names) and targets.ndim == 1 and targets.dtype.kind == "i"
     return drawing.gallery(
         list(pictures), [drawing.shortened(class_names[t], 16) for t in targets] if named else ()
     )
 
 
-def surest_mistakes(result: evaluation.Evaluation, count: int) -> np.ndarray:
-    wrong = np.flatnonzero(result.labels != result.predicted)
-    return wrong[np.argsort(-result.scores[wrong], kind="stable")[:count]]
-
-
 def worst_mistakes(model: Model, split: Split, count: int = 16) -> "Figure":
-    """Plot the pictures that a classifier gets wrong with the most confidence.
+    """Plot the pictures on which a model is furthest from the truth.
 
     >>> test = cnnkit.data.load("digits").test
     >>> len(cnnkit.plots.worst_mistakes(cnnkit.models.lenet5(), test).axes)
     16
     """
     image, result = spec_of(model).image, evaluation.measure(model, [split])
-    if not isinstance(result, evaluation.Evaluation):
+    if isinstance(spec_of(model).output, Mask):
         raise CnnkitError(
-            "This needs a model with one class for a picture. For masks, see `overlays`."
+            "This needs a model with one answer for a picture. For masks, see `overlays`."
         )
-    places = surest_mistakes(result, count)
-    pictures = [next(split.subset(place[None]).prepared(image))[0] for place in places]
-    names = [drawing.shortened(name, 12) for name in result.class_names]
+    mistakes = result.worst(count)
+    pictures = [next(split.subset(np.array([m.place])).prepared(image))[0] for m in mistakes]
     titles = [
-        f"{names[result.labels[i]]}\nas {names[result.predicted[i]]}\n{result.scores[i]:.0%}"
-        for i in places
+        f"{drawing.shortened(m.truth, 18)}\nas {drawing.shortened(m.answer, 18)}" for m in mistakes
     ]
     figure = drawing.gallery(pictures, titles)
     if not pictures:
@@ -86,7 +81,9 @@ def overlays(model: Model, split: Split, count: int = 4) -> "Figure":
     if not isinstance(output := spec_of(model).output, Mask):
         raise CnnkitError("Overlays need a model that gives masks.")
     some = split.subset(np.unique(np.linspace(0, len(split) - 1, count).astype(int)))
-    pictures, masks, probabilities = next(evaluation.answers(model, [some], count))
+    masks, probabilities = joined(evaluation.answered(model, some))
+    image = spec_of(model).image
+    pictures = image.to_input(np.concatenate([*some.prepared(image)])).numpy()
     distinct = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
     many = colormaps["hsv"](np.arange(256) * 0.382 % 1)
     colours = (np.resize(distinct, (256, 4)) if len(output.names) <= 20 else many)[:, :3]

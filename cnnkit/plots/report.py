@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,21 @@ from PIL import Image
 
 from cnnkit import progress
 from cnnkit.data import Data, Split, pipeline
-from cnnkit.inputs.image import to_input
+from cnnkit.inputs import FramePairInput, ImageInput, TextInput
 from cnnkit.models.model import Model, spec_of
 from cnnkit.plots import architecture, examples, insides, results
 from cnnkit.recipe import Stage
-from cnnkit.spec import FramePairInput, ImageInput, Mask, TextInput
+from cnnkit.tasks import figures
+from cnnkit.tasks.classes import Evaluation
+from cnnkit.tasks.figures import Result
+from cnnkit.tasks.mask import MaskEvaluation
+from cnnkit.tasks.number import NumberEvaluation
 from cnnkit.training import recipes
-from cnnkit.training.evaluation import Evaluation, MaskEvaluation, Result
 
 _MISTAKES = 16
 _THUMBNAIL = 128
+# A figure's heading, and how to draw it.
+Drawing = tuple[str, Callable[[], Any]]
 
 
 def _data_url(kind: str, content: bytes) -> str:
@@ -48,47 +53,46 @@ def _thumbnail(canvas: np.ndarray) -> str:
     return _data_url("png", buffer.getvalue())
 
 
-def _worst_mistakes(model: Model, split: Split, evaluation: Evaluation) -> list[dict[str, Any]]:
-    taken, mistakes = spec_of(model).input, []
-    for place in examples.surest_mistakes(evaluation, _MISTAKES):
-        one = split.subset(place[None])
-        mistakes.append(
-            {
-                "picture": isinstance(taken, ImageInput)
-                and _thumbnail(next(one.prepared(taken))[0]),
-                "text": isinstance(taken, TextInput) and one.texts()[0],
-                "name": one.names()[0],
-                "truth": evaluation.class_names[evaluation.labels[place]],
-                "answer": evaluation.class_names[evaluation.predicted[place]],
-                "score": evaluation.scores[place],
-            }
-        )
-    return mistakes
+def _worst_mistakes(model: Model, split: Split, result: Result) -> Iterator[dict[str, Any]]:
+    input_spec = spec_of(model).input
+    for mistake in result.worst(_MISTAKES):
+        one, image = split.subset(np.array([mistake.place])), input_spec.as_image()
+        yield {
+            "picture": image and _thumbnail(next(one.prepared(image))[0]),
+            "text": isinstance(input_spec, TextInput) and one.texts()[0],
+            "name": one.names()[0],
+            **vars(mistake),
+        }
 
 
-def _views(
-    model: Model, data: Data, stage: Stage, split: Split, result: Result | None
-) -> Iterator[tuple[str, Callable[[], Any]]]:
-    """Yield the headings of the figures that suit the network, and how to draw each."""
-    spec = spec_of(model)
-    taken = spec.input
-    if isinstance(spec.output, Mask):
+def _of_the_task(model: Model, split: Split, result: Result | None) -> Iterator[Drawing]:
+    if isinstance(result, Evaluation | MaskEvaluation):
+        yield f"Confusions on the {split.name} split", partial(results.confusion_matrix, result)
+    if isinstance(result, MaskEvaluation):
         yield "Scenes", partial(examples.overlays, model, split)
-    if isinstance(taken, FramePairInput) or (isinstance(taken, ImageInput) and stage.augment):
-        some = data.train.subset(np.unique(np.linspace(0, len(data.train) - 1, 16).astype(int)))
-        batches = pipeline(some, model, 16, recipes.augmentations(stage, some, taken))
-        yield (
-            "What training saw",
-            partial(examples.augmented_batch, batches, getattr(spec.output, "names", ())),
-        )
+    if isinstance(result, NumberEvaluation):
+        yield f"Answers on the {split.name} split", partial(results.predicted_against_true, result)
+
+
+def _of_the_network(
+    model: Model, data: Data, stage: Stage, split: Split, result: Result | None
+) -> Iterator[Drawing]:
+    spec = spec_of(model)
+    input_spec = spec.input
+    if isinstance(input_spec, FramePairInput) or (
+        isinstance(input_spec, ImageInput) and stage.augment
+    ):
+        some = data.train.sample(16)
+        batches = pipeline(some, model, 16, recipes.augmentations(stage, some, spec))
+        yield "What training saw", partial(examples.augmented_batch, batches, spec.output.names)
     convolutions = [c for c in insides.convolutions(model) if np.max(c.kernel_size) > 1]
     if convolutions:
         yield "The first filters", partial(insides.filters, model)
-    if isinstance(taken, ImageInput):
+    if isinstance(input_spec, ImageInput):
         right = (
             (result.labels == result.predicted).argmax() if isinstance(result, Evaluation) else 0
         )
-        picture = to_input(next(split.subset(np.array([right])).prepared(taken)), taken)[0]
+        picture = input_spec.to_input(next(split.subset(np.array([right])).prepared(input_spec)))[0]
         if convolutions:
             yield "Feature maps", partial(insides.feature_maps, model, picture)
             yield (
@@ -100,8 +104,8 @@ def _views(
     yield "Layers", partial(architecture.diagram, model)
 
 
-def _drawn(views: Iterator[tuple[str, Callable[[], Any]]]) -> Iterator[tuple[str, str]]:
-    for title, draw in views:
+def _drawn(drawings: Iterator[Drawing]) -> Iterator[tuple[str, str]]:
+    for title, draw in drawings:
         try:
             yield title, _figure_url(draw())
         except Exception as error:  # A user's own layers may do anything, and the run must finish.
@@ -112,21 +116,22 @@ def render(
     model: Model,
     data: Data,
     stage: Stage,
-    metrics: Mapping[str, Any],
+    headline: Sequence[tuple[str, str]],
+    seconds: float,
     split: Split,
     result: Result | None,
 ) -> str:
     page = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-    has_classes = isinstance(result, Evaluation | MaskEvaluation)
     return jinja2.Template(page, autoescape=True, trim_blocks=True).render(
         model=model,
         data=data,
-        metrics=metrics,
+        headline=headline,
+        seconds=seconds,
         split=split,
-        evaluation=result,
-        classes=has_classes and result.per_class(),  # type: ignore[union-attr]
+        figures=figures,
+        classes=result and result.per_class(),
         curves=model.history.epoch and _figure_url(results.learning_curves(model.history)),
-        confusion=has_classes and _figure_url(results.confusion_matrix(result)),  # type: ignore[arg-type]
-        mistakes=isinstance(result, Evaluation) and _worst_mistakes(model, split, result),
-        views=list(_drawn(_views(model, data, stage, split, result))),
+        of_the_task=list(_drawn(_of_the_task(model, split, result))),
+        mistakes=result and list(_worst_mistakes(model, split, result)),
+        of_the_network=list(_drawn(_of_the_network(model, data, stage, split, result))),
     )

@@ -1,12 +1,17 @@
 """How training went, and where the model errs."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cnnkit.plots.drawing import as_text, new_figure, shortened
-from cnnkit.training.evaluation import Evaluation, MaskEvaluation
+from cnnkit.tasks.classes import Evaluation
+from cnnkit.tasks.figures import heading
+from cnnkit.tasks.mask import MaskEvaluation
+from cnnkit.tasks.number import NumberEvaluation
+from cnnkit.training.runs import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,23 +19,70 @@ if TYPE_CHECKING:
 _MOST_NAMED_CLASSES = 25
 
 
+def _curves(lines: Mapping[str, Mapping[str, Sequence[float]]]) -> "Figure":
+    """Plot a panel for each figure, with a line for each name that has it."""
+    names = dict.fromkeys(["loss", *(name for figures in lines.values() for name in figures)])
+    names.pop("learning_rate", None)
+    figure = new_figure(4.5 * len(names), 3.2)
+    for axes, name in zip(np.ravel(figure.subplots(1, len(names))), names, strict=True):
+        drawn = {label: figures[name] for label, figures in lines.items() if name in figures}
+        handles = [axes.plot(range(1, len(v) + 1), v, marker=".")[0] for v in drawn.values()]
+        axes.set(xlabel="epoch", title=heading(name))
+        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        axes.grid(alpha=0.3)
+        legend = axes.legend(handles, ["-"] * len(handles), frameon=False)
+        for text, label in zip(legend.get_texts(), drawn, strict=True):
+            text.set(text=label, **as_text(label))
+    return figure
+
+
+def _by_split(history: Mapping[str, Sequence[float]]) -> dict[str, dict[str, Sequence[float]]]:
+    held = {k.removeprefix("val_"): v for k, v in history.items() if k.startswith("val_")}
+    own = {k: v for k, v in history.items() if not k.startswith("val_")}
+    return {"training": own, "validation": held}
+
+
 def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
-    """Plot the loss and the accuracy by epoch, from what `fit` returns or its `history`.
+    """Plot the loss and each metric by epoch, from what `fit` returns or its `history`.
 
     >>> len(cnnkit.plots.learning_curves({"loss": [2.0, 1.0], "accuracy": [0.4, 0.7]}).axes)
     2
     """
-    history = getattr(history, "history", history)
-    measures = [name for name in ("loss", "accuracy", "cosine") if name in history]
-    figure = new_figure(4.5 * len(measures), 3.2)
-    for axes, name in zip(np.ravel(figure.subplots(1, len(measures))), measures, strict=True):
-        for key, label in ((name, "training"), (f"val_{name}", "validation")):
-            if key in history:
-                axes.plot(range(1, len(history[key]) + 1), history[key], marker=".", label=label)
-        axes.set(xlabel="epoch", title=name.capitalize())
-        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
+    return _curves(_by_split(getattr(history, "history", history)))
+
+
+def compared_curves(runs: Iterable[str | os.PathLike[str]] | Mapping[str, Any]) -> "Figure":
+    """Plot the validation curves of several run folders, or of histories by their names.
+
+    A run that had no validation split shows its training curves.
+
+    >>> histories = {"relu": {"val_loss": [2.0, 1.0]}, "tanh": {"val_loss": [2.0, 1.5]}}
+    >>> len(cnnkit.plots.compared_curves(histories).axes[0].lines)
+    2
+    """
+    if not isinstance(runs, Mapping):
+        runs = {str(folder): Run.opened(folder).curves() for folder in runs}
+    lines = {}
+    for name, history in runs.items():
+        both = _by_split(getattr(history, "history", history))
+        split = "validation" if both["validation"] else "training"
+        lines[f"{name} ({split})"] = both[split]
+    return _curves(lines)
+
+
+def predicted_against_true(evaluation: NumberEvaluation) -> "Figure":
+    """Plot a model's number for each example against the true one.
+
+    >>> data = cnnkit.data.load((np.zeros((3, 4, 4)) + [[[1]], [[2]], [[3]]], [0.5, 1.5, 4.0]), 0)
+    >>> result = cnnkit.evaluate(cnnkit.models.lenet1(data.task), data.train)
+    >>> cnnkit.plots.predicted_against_true(result).axes[0].get_xlabel()
+    'true'
+    """
+    figure = new_figure(4.5, 4.5)
+    axes = figure.subplots()
+    axes.scatter(evaluation.truth, evaluation.predicted, 12, alpha=0.6, rasterized=True)
+    axes.axline((evaluation.truth.mean(),) * 2, slope=1, color="grey", linewidth=1)
+    axes.set(xlabel="true", ylabel="predicted")
     return figure
 
 

@@ -1,7 +1,7 @@
 """Watching one example pass through a model, nested and shared layers included."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +14,9 @@ import tensorflow as tf
 from cnnkit.data.example_files import read_input
 from cnnkit.data.images import ArrayImages
 from cnnkit.errors import choose
-from cnnkit.inputs.image import to_input
 from cnnkit.layers import AuxiliaryHead, LocalResponseNormalization
 from cnnkit.models.model import spec_of
+from cnnkit.models.provenance import layers_of
 from cnnkit.ops.gradients import custom_gradient
 
 
@@ -28,9 +28,7 @@ class Step:
 
 
 def leaves(model: keras.Layer) -> list[keras.Layer]:
-    if not isinstance(model, keras.Model):
-        return [] if isinstance(model, keras.layers.InputLayer) else [model]
-    return [leaf for layer in model.layers for leaf in leaves(layer)]
+    return [x for x in layers_of(model) if not isinstance(x, keras.Model | keras.layers.InputLayer)]
 
 
 def layer_called(model: keras.Model, name: str) -> keras.Layer:
@@ -45,7 +43,7 @@ def one_input(model: keras.Model, picture: Any) -> tf.Tensor:
     pixels = np.asarray(picture)
     if pixels.shape == image.shape:
         return tf.constant(pixels[None], tf.float32)
-    return to_input(ArrayImages("`picture`", pixels[None]).prepared(image).gather([0]), image)
+    return image.to_input(ArrayImages("`picture`", pixels[None]).prepared(image).gather([0]))
 
 
 @contextmanager
@@ -60,7 +58,9 @@ def _replaced(layer: keras.Layer, name: str, value: Any) -> Iterator[None]:
         own.update(before)
 
 
-def steps(model: keras.Model, inputs: Any) -> list[Step]:
+@contextmanager
+def recording(layers: Iterable[keras.Layer]) -> Iterator[list[Step]]:
+    """Yield a list that gets each call of these layers."""
     found: list[Step] = []
 
     def record(layer: keras.Layer, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -70,8 +70,13 @@ def steps(model: keras.Model, inputs: Any) -> list[Step]:
         return output
 
     with ExitStack() as stack:
-        for layer in dict.fromkeys(leaves(model)):
+        for layer in dict.fromkeys(layers):
             stack.enter_context(_replaced(layer, "call", partial(record, layer, layer.call)))
+        yield found
+
+
+def steps(model: keras.Model, inputs: Any) -> list[Step]:
+    with recording(leaves(model)) as found:
         model(inputs, training=False)
     return [step for step in found if not isinstance(step.layer, AuxiliaryHead)]
 

@@ -10,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs.base import Signature
 from cnnkit.models.provenance import layers_of
 from cnnkit.serving.session import ServedModel, first_line
-from cnnkit.serving.signatures import Signature
 
 _RANDOM_OP = re.compile(r"Random|TruncatedNormal|Multinomial|RngReadAndSkip|SampleDistorted")
+_DECIDED_BY_A_PEAK = ("offset", "score", "box")
 _XLA = (
     "needs XLA, which TF Serving has turned off. For groups or channels_first use "
     "cnnkit.layers.Conv2D; for mixed precision, export a float32 copy"
@@ -66,11 +67,13 @@ def require_same_answers(folder: Path, signatures: Mapping[str, Signature]) -> N
         except tf.errors.OpError as error:
             raise CnnkitError(f"The export's {name} fails: {first_line(error)}") from error
         expected = signature.function(*map(tf.constant, signature.samples))
-        # Where two classes nearly tie, rounding may decide a pixel.
-        if "mask" in answers and (answers["mask"] != expected["mask"].numpy()).mean() > 0.02:
-            raise CnnkitError(f"The export's {name} gives other masks than the model.")
-        for output in expected.keys() & {"probabilities", "features", "map"}:
-            theirs, ours = answers[output], expected[output].numpy()
+        for output, theirs in answers.items():
+            ours = expected[output].numpy()
+            # Where two classes nearly tie, rounding may decide a pixel, a label or a peak.
+            if ours.dtype.kind == "i" and (theirs != ours).mean() > 0.02:
+                raise CnnkitError(f"The export's {name} gives another {output} than the model.")
+            if ours.dtype.kind != "f" or output in _DECIDED_BY_A_PEAK:
+                continue
             if not np.isfinite(ours).all():
                 raise CnnkitError("The model answers NaN. Its training diverged; train it again.")
             gap = np.abs(theirs - ours).max()

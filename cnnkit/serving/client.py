@@ -18,7 +18,7 @@ from cnnkit import batching
 from cnnkit.data.example_files import file_size, in_parallel, or_error
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs import decode
-from cnnkit.inputs.kinds import portable_bytes
+from cnnkit.inputs.reading import portable_bytes
 
 # As base64, this stays under the embedded server's limit.
 MOST_SENT_BYTES = 45 << 20

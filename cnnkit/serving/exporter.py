@@ -14,12 +14,13 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs.base import Signature
 from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import storage
 from cnnkit.models.provenance import layers_of
 from cnnkit.serving import checks, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
-from cnnkit.serving.signatures import Signature, signatures
+from cnnkit.serving.signatures import signatures
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _MOST_CONSTANT_VALUES = 3_000_000

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
-from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from cnnkit import batching
+from cnnkit import batching, private
 from cnnkit.errors import CnnkitError
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
@@ -60,7 +59,7 @@ class ServedModel:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+            saved = private.parse_saved_model((folder / "saved_model.pb").read_bytes())
             (meta,) = (m for m in saved.meta_graphs if list(m.meta_info_def.tags) == ["serve"])
             self.signatures = meta.signature_def
             self._session = tf.compat.v1.Session(graph=tf.Graph())

@@ -1,7 +1,8 @@
 """The trainer and its parts. Those listed here also serve plain `fit`."""
 
+from cnnkit.tasks.figures import accuracy_in_words
+from cnnkit.tasks.mask import MaskEvaluation
 from cnnkit.training.distribution import strategy
-from cnnkit.training.evaluation import MaskEvaluation, accuracy_in_words
 from cnnkit.training.kernels import learn_kernels
 from cnnkit.training.optimizers import Momentum, Muon
 from cnnkit.training.resume import Resume

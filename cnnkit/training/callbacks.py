@@ -8,8 +8,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnkit import progress
+from cnnkit import private, progress
 from cnnkit.errors import CnnkitError
+from cnnkit.tasks import Task
 
 Logs = Mapping[str, float]
 
@@ -32,7 +33,7 @@ class StopOnNaN(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         # Workers must all stop at the same step, so they go on to the end of the epoch.
-        if not math.isfinite(logs["loss"]) and self.model._distribute_strategy is None:
+        if not math.isfinite(logs["loss"]) and not private.is_distributed(self.model):
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
@@ -51,15 +52,16 @@ class FollowEpochs(keras.callbacks.Callback):
 
 
 class KeepBest(keras.callbacks.Callback):
-    """Holds the weights with the best validation accuracy; of equals, the latest.
+    """Holds the weights with the best validation figure of a task; of equals, the latest.
 
     Args:
-        best: The accuracy of the weights that training starts from, if they are worth keeping.
+        best: The figure of the weights that training starts from, if they are worth keeping.
     """
 
-    def __init__(self, best: float | None, on_gain: Callable[[], None]) -> None:
+    def __init__(self, task: Task, best: float | None, on_gain: Callable[[], None]) -> None:
         super().__init__()
-        self.best = best
+        self.best, self._watched = best, f"val_{task.watched}"
+        self._sign = 1 if task.higher_is_better else -1
         self.best_weights: list[np.ndarray] | None = None
         self._on_gain = on_gain
 
@@ -68,9 +70,9 @@ class KeepBest(keras.callbacks.Callback):
             self.best_weights = self.model.get_weights()
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        accuracy = logs.get("val_accuracy")
-        if accuracy is None or self.best is None or accuracy >= self.best:
-            self.best, self.best_weights = accuracy, self.model.get_weights()
+        figure = logs.get(self._watched)
+        if figure is None or self.best is None or self._sign * (figure - self.best) >= 0:
+            self.best, self.best_weights = figure, self.model.get_weights()
             self._on_gain()
 
     def restore(self) -> bool:
@@ -109,6 +111,7 @@ class Journal(keras.callbacks.Callback):
         self._on_epoch(self)
 
     def announce(self) -> None:
-        shown = ("loss", "accuracy", "cosine", "val_loss", "val_accuracy", "val_cosine")
-        figures = [f"{name} {self.rows[-1][name]:.4f}" for name in shown if name in self.rows[-1]]
+        names = self.rows[-1].keys() - {"epoch", "stage", "learning_rate"}
+        shown = sorted(names, key=lambda name: (name.startswith("val_"), "loss" not in name, name))
+        figures = [f"{name} {self.rows[-1][name]:.4f}" for name in shown]
         progress.note("  ".join([self._title, *figures]))

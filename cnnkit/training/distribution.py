@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from cnnkit import private
 from cnnkit.errors import CnnkitError
 
 
@@ -86,7 +87,7 @@ def feed(strategy: tf.distribute.Strategy, batches: Callable[..., tf.data.Datase
     dataset, each = made[-1]
     distributed.epoch = dataset.epoch
     # Keras reads the number of steps from here; TensorFlow would count each replica's share.
-    distributed._cardinality = len(dataset) // each
+    private.set_step_count(distributed, len(dataset) // each)
     return distributed
 
 

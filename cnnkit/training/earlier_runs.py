@@ -1,5 +1,6 @@
 """Runs of format 1, from 0.1.0 and 0.2.0. They go on by the rules under which they started."""
 
+import hashlib
 import json
 import os
 import re
@@ -14,10 +15,12 @@ from cnnkit.data import Data, Split
 from cnnkit.data.holding_out import apart, cut_in_order
 from cnnkit.data.split import Origin
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import AudioInput
 from cnnkit.models.model import Model
-from cnnkit.recipe import Recipe
-from cnnkit.spec import AudioInput, Spec
-from cnnkit.training import recipes
+from cnnkit.recipe import Recipe, Stage
+from cnnkit.spec import Spec
+from cnnkit.tasks import Mask, Vector
+from cnnkit.training import recipes, run_settings
 from cnnkit.training.runs import ADVICE, Run
 
 Settings = Mapping[str, Any]
@@ -49,6 +52,24 @@ def recipe_as_it_was(
     return stored if stored in plans else next(iter(plans), None)
 
 
+def _fingerprint(data: Data, origin: Origin) -> str:
+    """Hash data as those releases did. Examples without a class had the class 0."""
+    summary = hashlib.sha256(ascii(data.class_names or [""]).encode())
+    for name, split in data.splits.items():
+        loaded = (own for own in origin.splits.values() if own.examples is split.examples)
+        source = next(loaded, split) if isinstance(split.task, Vector) else split
+        classes = source.task.class_numbers(source.column)
+        labels = np.zeros(len(split), "int32") if classes is None else classes[split.rows]
+        summary.update(
+            name.encode() + labels.tobytes() + split.examples.digests[split.rows].tobytes()
+        )
+        if isinstance(split.task, Mask):
+            summary.update(split.column.digests[split.rows].tobytes())
+        elif isinstance(split.task, Vector):
+            summary.update(split.targets.tobytes())
+    return summary.hexdigest()
+
+
 def _cut(origin: Origin) -> Data | None:
     """Split as those releases did: by the files' bytes, and with no regard for the test split."""
     splits = origin.splits
@@ -66,7 +87,7 @@ def data_as_it_was(settings: Settings, data: Data) -> Data:
     """Return the run's own splits of this data, or the data as it is if it is other data."""
     if data.origin is None or not (earlier := _cut(data.origin)):
         return data
-    if earlier.fingerprint() != settings["data"] or not _is_as_loaded(data):
+    if _fingerprint(earlier, data.origin) != settings["data"] or not _is_as_loaded(data):
         return data
     return replace(data, train=earlier.train, validation=earlier.validation, left_out={})
 
@@ -84,21 +105,57 @@ def trained_on(settings: Settings, origin: Origin) -> np.ndarray | None:
     """Work out what a run trained on. That is possible only from the very data that it had."""
     for fraction in dict.fromkeys((origin.fraction, *_USUAL_FRACTIONS)):
         earlier = _cut(replace(origin, fraction=fraction))
-        if earlier and earlier.fingerprint() == settings["data"]:
+        if earlier and _fingerprint(earlier, origin) == settings["data"]:
             return np.unique(earlier.train.identities())
     return None
 
 
-def with_one_stretch(model: Model) -> None:
+def going_on(
+    earlier: Settings,
+    model: Model,
+    recipe: Recipe,
+    data: Data,
+    seed: int,
+    weights: Any,
+    flip: bool | None,
+) -> tuple[Recipe, dict[str, Any]]:
+    """Return the recipe as those releases ran it, and our settings as they stored them."""
+    stored = Spec.from_config(earlier["model"])
     if isinstance(model.spec.input, AudioInput):
         model.spec = replace(model.spec, input=replace(model.spec.input, stretches=1))
+    spec = (
+        replace(model.spec, output=stored.output)
+        if isinstance(stored.output, Vector)
+        else model.spec
+    )
+    settings = run_settings.of_run(model, None, recipe, seed, data, ()) | {
+        "model": {**spec.to_config(), "weights": model.count_params()},
+        "weights": weights and str(weights),
+        "data": _fingerprint(data, data.origin or Origin({}, None, 0)),
+    }
+    stages = tuple(_as_it_ran(stage, model.spec) for stage in recipe.stages)
+    recipe = recipes.without_unread(replace(recipe, stages=stages), model.spec)
+    return _flips_as_they_were(recipe, data.train, flip), settings
 
 
-def flips_as_they_were(plan: Recipe, train: Split, flip: bool | None) -> Recipe:
+def _as_it_ran(stage: Stage, spec: Spec) -> Stage:
+    """Take out the settings that those releases ignored, and that are heeded now."""
+    if stage.method == "verification":
+        stage = replace(stage, optimizer="sgd", weight_decay=0.0, l1=0.0, l2=0.0)
+    if stage.optimizer == "adadelta":
+        stage = replace(stage, weight_decay=0.0)
+    if stage.optimizer == "nesterov":
+        stage = replace(stage, rate_factors={})
+    if spec.output.kind != "classes" or spec.parts.scores is None:
+        stage = replace(stage, smoothing=0.0, temperature=1.0, pull=0.0)
+    return stage
+
+
+def _flips_as_they_were(plan: Recipe, train: Split, flip: bool | None) -> Recipe:
     """Flips were left out where the classes were named as digits or letters are."""
     endings = [re.split(r"[\s_\-]+", name.strip().lower())[-1] for name in train.class_names]
     symbols = sum(len(end) == 1 or end.isdecimal() or end in _NUMBER_WORDS for end in endings)
-    suited = 2 * symbols < len(endings) or train.masks is not None
+    suited = 2 * symbols < len(endings) or isinstance(train.task, Mask)
     settled = recipes.keeping_flips(plan, lambda given: suited or given.get("always"))
     if flip not in (None, any("flip" in stage.augment for stage in settled.stages)):
         raise CnnkitError(f"`--out` holds a run with other settings (flip). {ADVICE}")

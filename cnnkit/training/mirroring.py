@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.data import Split
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput
 
 Verdict = Literal["safe", "harmful", "unsure"]
 
@@ -65,10 +65,10 @@ def _least_difference(kept: np.ndarray, members: np.ndarray) -> float:
 
 
 def judge(train: Split, image: ImageInput) -> Verdict:
-    if train.masks is not None or train.vectors is not None:
+    if (labels := train.task.class_numbers(train.targets)) is None:
         return "unsure"  # There are no classes of pictures to compare.
     _, first = np.unique(train.identities(), return_index=True)
-    classes = [first[train.labels[first] == label] for label in np.unique(train.labels[first])]
+    classes = [first[labels[first] == label] for label in np.unique(labels[first])]
     most = min(_MOST_IN_A_CLASS, max(_MOST_PICTURES // len(classes), 20))
     judged = classes[: _MOST_PICTURES // 20]
     some = train.subset(np.sort(np.concatenate([places[:most] for places in judged])))
@@ -77,7 +77,7 @@ def judge(train: Split, image: ImageInput) -> Verdict:
     plain, mirrored = _features(pictures), _features(pictures[:, :, ::-1])
     spread = np.concatenate([plain, mirrored]).std(0).clip(0.05)
     kept, negated = (plain + mirrored) / 2 / spread, (plain - mirrored) / 2 / spread
-    members = some.labels[:, None] == np.unique(some.labels)
+    members = some.targets[:, None] == np.unique(some.targets)
     if _leaning(negated, members) > _LEANING:
         return "harmful"
     if len(judged) < len(classes) or members.sum(0).min() < 5:

@@ -8,8 +8,10 @@ import keras
 import numpy as np
 from keras import ops
 
+from cnnkit import private
 from cnnkit.errors import choose
 from cnnkit.recipe import Stage
+from cnnkit.tasks import Task
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -47,7 +49,7 @@ class Momentum(keras.optimizers.SGD):
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         gradient = ops.cast(gradient, variable.dtype)
-        rate = learning_rate * self._factors[self._get_variable_index(variable)]
+        rate = learning_rate * self._factors[private.place_in_optimizer(self, variable)]
         super().update_step(ops.add(gradient, self.l2 * variable), variable, rate)
 
     def get_config(self) -> dict[str, Any]:
@@ -55,10 +57,11 @@ class Momentum(keras.optimizers.SGD):
 
 
 @keras.saving.register_keras_serializable("cnnkit")
-class Muon(keras.optimizers.Muon):
+class Muon(private.MuonHooks, keras.optimizers.Muon):
     """Keras's Muon, extended to convolutions, whose kernels it would leave to Adam.
 
     The largest dense layers do get Adam: making their steps orthogonal costs more than the rest.
+    `weight_decay` is for the other weights, and `adam_weight_decay` for those.
 
     >>> kernel = keras.Variable(np.zeros((1, 1, 16, 16), "float32"))
     >>> gradient = np.diag(np.arange(1, 17, dtype="float32")).reshape(1, 1, 16, 16)
@@ -68,19 +71,19 @@ class Muon(keras.optimizers.Muon):
     True
     """
 
-    def _should_use_adamw(self, variable: Any) -> bool:
+    def uses_adam(self, variable: Any) -> bool:
         side = min(math.prod(variable.shape[:-1]), variable.shape[-1])
         return not 12 <= side <= 512 or "embedding" in variable.path
 
-    def _muon_update_step(self, gradient: Any, variable: Any, lr: Any, m: Any) -> None:
+    def muon_step(self, gradient: Any, variable: Any, lr: Any, m: Any) -> None:
         self.assign(m, self.momentum * m + gradient)
         ahead = ops.reshape(gradient + self.momentum * m, (-1, variable.shape[-1]))
         step = self.lr_adjust(lr * self.zeropower_via_newtonschulz5(ahead, self.ns_steps))
         self.assign_sub(variable, ops.reshape(step, variable.shape))
 
 
-def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callbacks.Callback]]:
-    """Return a stage's optimizer, and the callbacks that its schedule needs."""
+def schedule_for(stage: Stage, steps_per_epoch: int, task: Task) -> tuple[Any, list[Any]]:
+    """Return a stage's learning rate, and the callbacks that its schedule needs."""
     rates = np.atleast_1d(stage.learning_rate).tolist()
     steps, peak = stage.epochs * steps_per_epoch, rates[0]
     warmup = steps // 20
@@ -91,21 +94,28 @@ def for_stage(stage: Stage, steps_per_epoch: int) -> tuple[Any, list[keras.callb
         warmup_steps=warmup,
     )
     plateau = keras.callbacks.ReduceLROnPlateau(
-        "val_accuracy", factor=0.1, patience=3, mode="max", min_lr=peak / 1000
+        f"val_{task.watched}",
+        factor=0.1,
+        patience=3,
+        mode="max" if task.higher_is_better else "min",
+        min_lr=peak / 1000,
     )
     schedules = {"cosine": (cosine, []), "plateau": (peak, [plateau]), "constant": (peak, [])}
     rate, callbacks = choose("schedule", stage.schedule, schedules)
     if len(rates) > 1:
         last_steps = [epoch * steps_per_epoch - 1 for epoch in range(1, len(rates))]
         rate, callbacks = keras.optimizers.schedules.PiecewiseConstantDecay(last_steps, rates), []
-    if stage.method != "backpropagation":
-        return keras.optimizers.SGD(rate), callbacks
-    decay = stage.weight_decay
+    return rate, callbacks
+
+
+def named(stage: Stage, rate: Any) -> keras.optimizers.Optimizer:
+    decay, factors = stage.weight_decay, stage.rate_factors
     optimizers = {
         "adam": lambda: keras.optimizers.Adam(rate, weight_decay=decay or None),
         "muon": lambda: Muon(rate, weight_decay=decay, adam_weight_decay=None, momentum=0.9),
-        "adadelta": lambda: keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6),
-        "momentum": lambda: Momentum(rate, l2=decay, rate_factors=stage.rate_factors),
-        "nesterov": lambda: Momentum(rate, l2=decay, nesterov=True),
+        "adadelta": lambda: keras.optimizers.Adadelta(rate, 0.95, 1e-6, weight_decay=decay or None),
+        "sgd": lambda: keras.optimizers.SGD(rate, weight_decay=decay or None),
+        "momentum": lambda: Momentum(rate, l2=decay, rate_factors=factors),
+        "nesterov": lambda: Momentum(rate, l2=decay, rate_factors=factors, nesterov=True),
     }
-    return choose("optimizer", stage.optimizer, optimizers)(), callbacks
+    return choose("optimizer", stage.optimizer, optimizers)()

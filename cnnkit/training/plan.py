@@ -5,18 +5,13 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from cnnkit.data import Data
-from cnnkit.inputs.kinds import NOUNS
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.spec import AudioInput, ImageInput, Input, TextInput
+from cnnkit.training import methods
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _sides(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape))
 
 
 def _device(model: Model) -> str:
@@ -25,40 +20,27 @@ def _device(model: Model) -> str:
     return "the GPU" if tf.config.list_logical_devices("GPU") else "the CPU"
 
 
-def _input(taken: Input) -> str:
-    if isinstance(taken, TextInput):
-        return f"whole sentences, with a vocabulary of {_count(len(taken.vocabulary), 'word')}"
-    if isinstance(taken, AudioInput):
-        return (
-            f"stretches of {taken.samples / taken.sample_rate:.3g} s, at {taken.sample_rate:,} Hz"
-        )
-    if not isinstance(taken, ImageInput):
-        return f"pairs of {_sides(taken.shape[:2])} patches, made from the pictures"
-    is_whole = taken.padded or (taken.framing == "stretch" and taken.canvas == taken.shape)
-    return f"{'all' if is_whole else 'the centre'} of each picture, at {_sides(taken.shape)}"
-
-
-def _stage(stage: Stage, examples: int, is_grey: bool) -> str:
-    method = stage.optimizer if stage.method == "backpropagation" else stage.method
+def _stage(stage: Stage, examples: int) -> str:
+    method = stage.optimizer if "optimizer" in methods.of(stage).reads else stage.method
     parts = [
         f"{_count(stage.epochs, 'epoch')} of {method.replace('_', ' ')}",
         f"in batches of {stage.batch_size_for(examples)}",
     ]
     if stage.train_from:
         return ", ".join([*parts, f"from layer {stage.train_from}", "with no augmentation"])
-    steps = [name for name in stage.augment if not (is_grey and name == "pca_color")]
-    return ", ".join([*parts, f"with {', '.join(steps) or 'no augmentation'}"])
+    return ", ".join([*parts, f"with {', '.join(stage.augment) or 'no augmentation'}"])
 
 
 def in_words(model: Model, data: Data, recipe: Recipe, no_flips: str) -> Iterator[str]:
-    taken = model.spec.input
+    spec = model.spec
+    changes = "".join(f" with {name}={value}" for name, value in spec.variations.items())
     sizes = [f"{len(split):,} {name}" for name, split in data.splits.items()]
-    yield f"Training {model.name} on {_device(model)}."
-    yield f"{NOUNS[taken.kind].capitalize()}: {', '.join(sizes)}."
+    yield f"Training {model.name}{changes} on {_device(model)}, to give {spec.output.description}."
+    yield f"{spec.input.noun.capitalize()}: {', '.join(sizes)}."
     for reason, names in data.left_out.items():
-        yield f"Left out {len(names):,} {reason}, such as {names[0]}."
-    yield f"Input: {_input(taken)}."
+        yield f"Left out the {reason}: {len(names):,}, such as {names[0]}."
+    yield f"Input: {spec.input.in_words()}."
     for number, stage in enumerate(recipe.stages, 1):
-        yield f"Stage {number}: {_stage(stage, len(data.train), taken.shape[-1] != 3)}."
+        yield f"Stage {number}: {_stage(stage, len(data.train))}."
     if no_flips:
         yield f"No flips, since {no_flips}. `--flip` forces them."

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnkit import files
+from cnnkit import files, private
 from cnnkit.errors import CnnkitError
 from cnnkit.training import distribution
 from cnnkit.training.callbacks import Diverged, Logs, require_finite
@@ -57,7 +57,7 @@ class Resume(keras.callbacks.Callback):
             try:
                 yield
             finally:
-                model._initial_epoch = None
+                private.set_first_epoch(model, None)
 
     def _variables(self) -> list[Any]:
         return [*self.model.variables, *self.model.optimizer.variables]
@@ -154,6 +154,5 @@ class Resume(keras.callbacks.Callback):
             if best.get(key):
                 callback.best_weights = best[key]
         self._epochs, self._history = state["epochs"], state["history"]
-        # Keras's own BackupAndRestore moves the first epoch through this attribute.
         finished = state["stopped"] and self.params["epochs"]
-        self.model._initial_epoch = finished or self._epochs[-1] + 1
+        private.set_first_epoch(self.model, finished or self._epochs[-1] + 1)

@@ -1,14 +1,16 @@
 """All that decides a run's result, by content. Two runs are the same only if this is equal."""
 
 import hashlib
+import inspect
 import json
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import keras
 
+from cnnkit import private
 from cnnkit.data import Data
 from cnnkit.models import provenance
 from cnnkit.models.model import Model
@@ -41,13 +43,8 @@ def _random_digests(model: Model) -> set[bytes]:
     for layer in provenance.layers_of(model):
         if isinstance(layer, Model):
             digests |= layer.random_start
-        if isinstance(layer, keras.Model):
-            continue
-        for weight in layer.weights:
-            # An initializer gives the same values each time that it is called.
-            draw = getattr(layer, f"{weight.name.removesuffix('_kernel')}_initializer", None)
-            if draw and not model.random_start:
-                digests.add(provenance.weight_digest(draw(weight.shape, dtype=weight.dtype)))
+        elif not model.random_start:
+            digests |= provenance.drawn_digests(layer)
     return digests
 
 
@@ -62,26 +59,36 @@ def start_of_built(model: Model, folder: Path, afresh: bool) -> str:
     A script that is run again builds a new model, and a notebook passes the one that the run has
     been training. Both must find their run.
     """
-    from keras.src.utils.rng_utils import get_random_seed
-
     if model.last_start and model.last_start[0] == str(folder.resolve()) and not afresh:
         return model.last_start[1]
     weights = _weights_digest(model, _random_digests(model))
-    return f"{_layers_digest(model)} {weights} {get_random_seed()}"
+    return f"{_layers_digest(model)} {weights} {private.global_seed()}"
 
 
-def start_of_named(model: Model) -> str:
-    """Hash the trained weights or word vectors that a builder has put into a model."""
-    return _weights_digest(model, model.random_start)
+def start_of_named(model: Model, is_filled: bool) -> str | None:
+    """Hash what a builder has been given: trained weights, word vectors, or other layers."""
+    layers = _layers_digest(model) if model.spec.variations else ""
+    return layers + (_weights_digest(model, model.random_start) if is_filled else "") or None
 
 
-def of_run(model: Model, start: str | None, plan: Recipe, seed: int, data: Data) -> dict[str, Any]:
+def _callback_in_brief(callback: Any) -> list[Any]:
+    """Return a callback's kind, and those of its arguments that it keeps as plain values."""
+    names = inspect.signature(type(callback)).parameters
+    values = {name: getattr(callback, name, None) for name in names}
+    plain = {k: v for k, v in values.items() if isinstance(v, int | float | str)}
+    return [type(callback).__name__, plain]
+
+
+def of_run(
+    model: Model, start: str | None, recipe: Recipe, seed: int, data: Data, callbacks: Sequence[Any]
+) -> dict[str, Any]:
     return {
         "model": {**model.spec.to_config(), "weights": model.count_params()},
         "scaling": model.scaling_values(),
         "precision": keras.config.dtype_policy().name,
         "starting model": start,
-        "recipe": asdict(plan),
+        "recipe": asdict(recipe),
+        "callbacks": [*map(_callback_in_brief, callbacks)],
         "seed": seed,
         "data": data.fingerprint(),
     }

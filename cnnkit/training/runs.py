@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import math
+import os
 import platform
 import re
 import zipfile
@@ -12,7 +14,7 @@ from dataclasses import asdict
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
@@ -32,10 +34,17 @@ def _with_new_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     """Add the fields that specs and recipes have gained since a run was started."""
     model = settings["model"]
     current = {
-        "model": model | Spec.from_config(model).to_config(),
+        # The parts follow from the rest, and earlier specs did not name them.
+        "model": model | Spec.from_config(model).to_config() | {"parts": None},
         "recipe": asdict(Recipe.from_config(settings["recipe"])),
     }
     return json.loads(json.dumps(settings | current))
+
+
+def by_figure(rows: Sequence[Mapping[str, float]]) -> dict[str, list[float]]:
+    """Turn a row for each epoch into a list for each figure, as in Keras's history."""
+    names = dict.fromkeys(name for row in rows for name in row if name not in ("epoch", "stage"))
+    return {name: [row.get(name, math.nan) for row in rows] for name in names}
 
 
 def _start_of(path: Path) -> bytes:
@@ -85,6 +94,16 @@ class Run:
         self.checkpoints = folder / "checkpoints"
         self.tensorboard = folder / "tensorboard"
 
+    @classmethod
+    def opened(cls, folder: str | os.PathLike[str]) -> Self:
+        run = cls(Path(folder).expanduser())
+        if not run.stored():
+            raise CnnkitError(f"{folder} holds no run. Give the `--out` folder of `cnnkit train`.")
+        return run
+
+    def settings(self) -> dict[str, Any]:
+        return (self.stored() or (RUN_FORMAT, {}))[1]
+
     def _stages(self) -> list[Path]:
         found = self.checkpoints.glob("stage*/")
         return [folder for folder in found if re.fullmatch(r"stage\d+", folder.name)]
@@ -129,7 +148,7 @@ class Run:
         with files.exclusive(self.folder):
             self.require_no_foreign_files()
             if not overwrite and (stored := self.stored()):
-                self._require_same(stored[1], json.loads(json.dumps(settings)))
+                self._require_same(stored[1], _with_new_defaults(json.loads(json.dumps(settings))))
                 if not self.finished:
                     self.metrics.unlink(missing_ok=True)
             else:
@@ -169,6 +188,9 @@ class Run:
         text = self.history.read_text(encoding="utf-8") if self.history.exists() else ""
         rows = csv.DictReader(text.splitlines())
         return [{name: float(value) for name, value in row.items() if value} for row in rows]
+
+    def curves(self) -> dict[str, list[float]]:
+        return by_figure(self.read_history())
 
     def write_tensorboard(self, row: Mapping[str, float]) -> None:
         if not find_spec("tensorboard"):

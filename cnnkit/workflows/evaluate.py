@@ -7,7 +7,7 @@ import numpy as np
 
 from cnnkit import progress
 from cnnkit.data import Data, Split, holding_out
-from cnnkit.data.loading import load_for_model
+from cnnkit.data.loading import hints_for, load_for_model
 from cnnkit.data.split import Origin, note_skipped
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models import storage
@@ -77,15 +77,22 @@ def evaluate(
     ten_crop: bool = False,
     encoding: str = "utf-8",
     split: str | None = None,
+    input: str | None = None,
+    label: str | None = None,
+    task: str | None = None,
 ) -> Any:
     """Measure a model on the examples that it was not trained on.
 
     Those are the data's test split if it has one; the held-out part, if the model was trained on
     this data; and otherwise all of it.
 
-    The result has `split`, `examples`, `accuracy`, its 95% `interval`, and `summary()`. For classes
-    it also has `top5_accuracy`, `errors`, `per_class()` and `confusion()`, and for masks the last
-    two and `mean_iou`.
+    The result has `split`, `examples`, `summary()`, `per_class()`, and the task's figures:
+
+    - classes: `accuracy`, its 95% `interval`, `balanced_accuracy`, `top5_accuracy`, `errors` and
+      `confusion()`;
+    - labels: `f1` and `mean_average_precision`, each a mean over the labels;
+    - number: `mean_absolute_error` and `r2`;
+    - mask: `accuracy`, `interval`, `mean_iou` and `confusion()`.
 
     Args:
         model: A model, a run folder or a `.keras` file.
@@ -93,6 +100,9 @@ def evaluate(
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         encoding: Of text files and tables.
         split: "test", "validation", "train" or "all". Only the last two count training examples.
+        input: As for `cnnkit.data.load`. By default the column that the model was trained on.
+        label: Likewise.
+        task: If it is given, it must be the model's.
 
     >>> result = cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits")
     >>> result.split, result.examples, result.interval[0] > 0.99
@@ -101,7 +111,7 @@ def evaluate(
     if split is not None:
         choose("split", split, _NAMES)
     given, model = model, storage.model_from(model)
-    seen = model.trained_on
+    seen, hints = model.trained_on, hints_for(spec_of(model), input, label, task)
     earlier = earlier_runs.settings_in(given) if seen is None else None
     if isinstance(data, Split):
         if split not in (None, "all", data.name):
@@ -114,7 +124,7 @@ def evaluate(
         splits, origin = data.splits, data.origin
     else:
         test_is_enough = split in (None, "test") and not earlier
-        found = load_for_model(data, spec_of(model), encoding, test_is_enough)
+        found = load_for_model(data, spec_of(model), encoding, hints, test_is_enough)
         note_skipped(found.skipped)
         splits, origin = found.splits, Origin(found.splits, None, 0)
     if earlier and origin:

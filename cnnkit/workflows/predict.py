@@ -10,18 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from cnnkit import batching, progress
+from cnnkit import batching, progress, tasks
 from cnnkit.data.example_files import in_parallel, or_error
 from cnnkit.data.layouts.folders import files_in
 from cnnkit.data.layouts.unlabelled_texts import Named, texts_in
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import text, views
-from cnnkit.inputs.kinds import file_reader
+from cnnkit.inputs import text
+from cnnkit.inputs.reading import file_reader
+from cnnkit.models import inference
 from cnnkit.models.model import Model, spec_of
-from cnnkit.serving import signatures
 from cnnkit.serving.client import Answers, Item, Row, answer_files, answer_items, require_an_answer
-from cnnkit.spec import ImageInput
-from cnnkit.workflows.targets import Target, as_rows, target_from
+from cnnkit.workflows.endpoints import Endpoint, as_rows, endpoint_of
 
 _FILES_AT_ONCE, _SENTENCES_AT_ONCE = 32, 256
 Given = str | os.PathLike[str]
@@ -32,14 +31,23 @@ NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
 class Prediction:
     """The answer for one input or, if there is none, the `error` that says why.
 
-    A model without classes has only `outputs`: all that its export gives, such as `mask`.
+    The entries of `answer` are attributes too: `label` and `score` for classes, `labels` for
+    labels, and `value` for a number. Those of other tasks are None. `outputs` has all that the
+    model's export gives, such as `mask`.
     """
 
     input: str
-    label: str | None = None
-    score: float | None = None
+    answer: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     _answer: Row | CnnkitError = field(default_factory=dict, repr=False, compare=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if any(name in task.table_keys for task in tasks.KINDS.values()):
+            return self.answer.get(name)
+        raise AttributeError(name)
+
+    def __hash__(self) -> int:
+        return hash(self.input)
 
     @property
     def outputs(self) -> dict[str, Any]:
@@ -77,10 +85,10 @@ def _encoded(name: str, sentence: str | CnnkitError) -> Item:
     return called, data
 
 
-def _answer_texts(target: Target, inputs: Sequence[Given], encoding: str) -> NamedAnswers:
+def _answer_texts(endpoint: Endpoint, inputs: Sequence[Given], encoding: str) -> NamedAnswers:
     for_names, for_texts = tee(_texts(inputs, encoding))
     answers = answer_items(
-        lambda batch: target.send({"text": np.array(batch, object)}),
+        lambda batch: endpoint.send({"text": np.array(batch, object)}),
         (_encoded(*named) for named in for_texts),
         _SENTENCES_AT_ONCE,
         batching.MOST_TEXT_BYTES,
@@ -91,13 +99,13 @@ def _answer_texts(target: Target, inputs: Sequence[Given], encoding: str) -> Nam
 def _decoded_here(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answers:
     """Decode in threads, and trace only the network."""
     spec = spec_of(model)
-    answer = views.canvas_function(model, ten_crop)
+    answer = inference.answering(model, ten_crop)
     read = partial(or_error, file_reader(spec.image))
     for start in range(0, len(paths), _FILES_AT_ONCE):
         batch = list(in_parallel(read, paths[start : start + _FILES_AT_ONCE]))
         rows: Iterator[Row] = iter(())
         if canvases := [item for item in batch if isinstance(item, np.ndarray)]:
-            outputs = signatures.outputs(spec, answer(np.stack(canvases)))
+            outputs = spec.output.served(answer(np.stack(canvases)))
             rows = iter(as_rows({name: values.numpy() for name, values in outputs.items()}))
         yield from (item if isinstance(item, CnnkitError) else next(rows) for item in batch)
 
@@ -112,40 +120,39 @@ def _listed(inputs: Sequence[Given]) -> list[tuple[Path, CnnkitError | None]]:
     return listed
 
 
-def _answer_files(target: Target, paths: Sequence[Path], ten_crop: bool) -> Answers:
-    if (model := target.model) is not None:
-        is_plain = not getattr(model.spec.output, "features", None)
-        if ten_crop or (is_plain and isinstance(model.spec.input, ImageInput)):
-            return _decoded_here(model, paths, ten_crop)
-    return answer_files(target.send, paths, _FILES_AT_ONCE, target.most_file_bytes)
+def _answer_files(endpoint: Endpoint, paths: Sequence[Path], ten_crop: bool) -> Answers:
+    model = endpoint.model
+    if model and (ten_crop or (model.spec.input.as_image() and not model.spec.serves_features)):
+        return _decoded_here(model, paths, ten_crop)
+    return answer_files(endpoint.send, paths, _FILES_AT_ONCE, endpoint.most_file_bytes)
 
 
 def _prediction(name: object, answer: Any, target: object) -> Prediction:
     if isinstance(answer, CnnkitError):
         return Prediction(str(name), error=str(answer), _answer=answer)
     row = answer if isinstance(answer, dict) else {"features": answer}  # A lone output has no name.
-    if not row.keys() & {"label", "mask", "features"}:
+    if (task := tasks.serving(row)) is None:
         raise CnnkitError(f"{target} is not a model that cnnkit exported.")
     row |= {key: np.asarray(row[key]) for key in row.keys() & {"probabilities", "mask", "features"}}
-    return Prediction(str(name), row.get("label"), row.get("score"), _answer=row)
+    return Prediction(str(name), task.brief(row), _answer=row)
 
 
 def predictions(
     target: Any, given: Sequence[Given], ten_crop: bool, timeout: float, encoding: str, bar: bool
 ) -> Iterator[Prediction]:
     """Yield what `predict` returns, as it comes."""
-    asked = target_from(target, timeout)
-    if ten_crop and asked.model is None:
+    endpoint = endpoint_of(target, timeout)
+    if ten_crop and endpoint.model is None:
         raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
-    if ten_crop and asked.model is not None:
-        views.check_ten_crop(asked.model)
-    if "boxes" in asked.inputs():
+    if ten_crop and endpoint.model is not None:
+        inference.answering(endpoint.model, ten_crop)  # Says now if it cannot.
+    if "boxes" in endpoint.inputs():
         raise CnnkitError("A tracker needs frames and a box. Use `cnnkit.track` or `cnnkit track`.")
-    if "text" in asked.inputs() or not (asked.inputs() or any(map(_exists, given))):
-        answers, total = _answer_texts(asked, given, encoding), None
+    if "text" in endpoint.inputs() or not (endpoint.inputs() or any(map(_exists, given))):
+        answers, total = _answer_texts(endpoint, given, encoding), None
     else:
         listed = _listed(given)
-        rows = _answer_files(asked, [path for path, error in listed if not error], ten_crop)
+        rows = _answer_files(endpoint, [path for path, error in listed if not error], ten_crop)
         answers, total = ((path, error or next(rows)) for path, error in listed), len(listed)
     with progress.bars(bar and (total is None or total > _FILES_AT_ONCE)) as bars:
         for name, answer in bars.track(answers, total, description="Answering"):

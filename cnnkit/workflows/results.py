@@ -1,6 +1,6 @@
 """A trained run's figures and its report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cnnkit import files
@@ -8,10 +8,13 @@ from cnnkit.data import Data
 from cnnkit.models.model import Model
 from cnnkit.plots import report
 from cnnkit.recipe import Recipe
+from cnnkit.tasks import figures
 from cnnkit.training import evaluation
 from cnnkit.training.runs import Run
 
-_HELD_OUT = ("validation", "test")
+HELD_OUT = ("validation", "test")
+# Every run has these, so that a program can read them without asking for the task.
+_ALWAYS_STORED = ("accuracy", "examples", "interval")
 
 
 def are_written(run: Run) -> bool:
@@ -19,33 +22,54 @@ def are_written(run: Run) -> bool:
     return run.report.exists() and "test_interval" in run.read_metrics()
 
 
-def write(model: Model, data: Data, plan: Recipe, facts: Mapping[str, Any], run: Run) -> None:
+def write(model: Model, data: Data, recipe: Recipe, facts: Mapping[str, Any], run: Run) -> None:
     """Measure each held-out split, and finish the run. `facts` has its seconds and its epochs."""
-    metrics: dict[str, Any] = {}
-    shown, result = data.train, None
-    for name in _HELD_OUT:
-        split, figures = data.splits.get(name), {}
+    task, shown, result = model.spec.output, data.train, None
+    metrics: dict[str, Any] = {"task": task.kind}
+    for name in HELD_OUT:
+        metrics |= dict.fromkeys(f"{name}_{key}" for key in _ALWAYS_STORED)
+        split = data.splits.get(name)
         split = split and split.subset(~split.among(model.trained_on))
-        if split and evaluation.has_targets(model, split):
+        if split and task.has_targets(split):
             shown, result = split, evaluation.measure(model, [split])
-            figures = result.summary()
-        metrics |= {
-            f"{name}_{key}": figures.get(key) for key in ("accuracy", "examples", "interval")
-        }
-    if result is None and evaluation.has_targets(model, shown):
+            metrics |= {f"{name}_{k}": getattr(result, k) for k in ("examples", *result.headline)}
+    if result is None and task.has_targets(shown):
         result = evaluation.measure(model, [shown])
     metrics |= {key: facts[key] for key in ("train_seconds", "epochs")}
-    page = report.render(model, data, plan.stages[-1], metrics, shown, result)
+    headline, stage = [*in_words(metrics)], recipe.stages[-1]
+    page = report.render(model, data, stage, headline, facts["train_seconds"], shown, result)
     files.write_text(run.report, page)
     run.finish(metrics)
 
 
-def accuracies(metrics: Mapping[str, Any]) -> list[str]:
-    """State each accuracy in a run's metrics."""
-    return [
-        evaluation.accuracy_in_words(
-            accuracy, name, metrics[f"{name}_examples"], metrics[f"{name}_interval"]
-        )
-        for name in _HELD_OUT
-        if (accuracy := metrics[f"{name}_accuracy"]) is not None
-    ]
+def _summaries(metrics: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for name in HELD_OUT:
+        own = {
+            key.removeprefix(f"{name}_"): v for key, v in metrics.items() if key.startswith(name)
+        }
+        yield {"split": name, "examples": None, **own}
+
+
+def in_words(metrics: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the heading and the words of each figure in a run's metrics."""
+    for summary in _summaries(metrics):
+        if summary["examples"]:
+            yield from figures.in_words(summary)
+
+
+def in_brief(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """Return a run's figures as the cells of a table."""
+    cells = {}
+    for summary in _summaries(metrics):
+        for key, value in summary.items():
+            if key == "interval" and value:
+                cells[f"{summary['split'].capitalize()} 95% interval"] = "{:.1%} to {:.1%}".format(
+                    *value
+                )
+            elif isinstance(value, int | float):
+                cells[f"{summary['split'].capitalize()} {key.replace('_', ' ')}"] = (
+                    figures.formatted(key, value)
+                )
+    return cells | {
+        "Seconds": f"{metrics['train_seconds']:.0f}" if "epochs" in metrics else "unfinished"
+    }

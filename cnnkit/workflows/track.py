@@ -12,8 +12,8 @@ from cnnkit.data.example_files import named_errors
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import portable_bytes
 from cnnkit.serving.client import Rejected
+from cnnkit.workflows.endpoints import endpoint_of
 from cnnkit.workflows.predict import Given
-from cnnkit.workflows.targets import target_from
 
 
 def track(
@@ -39,8 +39,8 @@ def track(
     paths = files_in([frames] if isinstance(frames, str | os.PathLike) else frames)
     if not paths:
         raise CnnkitError("`frames` is empty. Give files, or a folder of them.")
-    asked = target_from(target, timeout)
-    if asked.inputs() and "boxes" not in asked.inputs():
+    endpoint = endpoint_of(target, timeout)
+    if endpoint.inputs() and "boxes" not in endpoint.inputs():
         raise CnnkitError(f"{getattr(target, 'name', target)} is not a tracker. Give a tracknet.")
     first = previous = named_errors(portable_bytes, paths[0])
     boxes = [first_box]
@@ -49,7 +49,7 @@ def track(
             frame, last = named_errors(portable_bytes, path), boxes[-1]
             pairs = np.array([[first, frame], [previous, frame]], object)
             try:
-                rows = asked.send(
+                rows = endpoint.send(
                     {"bytes": pairs, "boxes": np.array([[first_box, last], [last, last]])}
                 )
             except Rejected as error:

@@ -1,8 +1,7 @@
 """From data to a trained model and its run folder."""
 
-import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,42 +11,49 @@ import keras
 
 from cnnkit import models, progress
 from cnnkit.data import Data, holding_out, load
-from cnnkit.data.loading import Wanted
+from cnnkit.data.layouts.found import Hints
+from cnnkit.data.loading import Wanted, hints_for, with_remembered_columns
 from cnnkit.data.split import note_skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.models import provenance, storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Recipe
-from cnnkit.spec import Classes, ImageInput, Spec, Vector
+from cnnkit.spec import Spec
 from cnnkit.training import (
     distribution,
     earlier_runs,
+    methods,
     plan,
     preparation,
     recipes,
     run_settings,
     trainer,
 )
-from cnnkit.training.runs import Run
+from cnnkit.training.runs import Run, by_figure
 from cnnkit.workflows import results
 
 
-def _spec_before_building(model: str | Model, weights: Any, vectors: Any) -> Spec:
+def _spec_before_building(model: str | Model, weights: Any, vectors: Any, vary: Any) -> Spec:
     if not isinstance(model, str):
         if weights is not None or vectors is not None:
             raise CnnkitError("`weights` and `vectors` go with a name. A built model has its own.")
+        if vary:
+            raise CnnkitError(
+                "`vary` goes with a name. Pass `cnnkit.vary(model, ...)` as the model."
+            )
         return spec_of(model)
     family = models.info(model)
     theirs = storage.spec_in(weights) if preparation.is_stored(family, weights) else None
-    taken = theirs.input if theirs and theirs.network == model else family.input
-    return Spec(taken, family.output(2, True), model, weights is not None)
+    input_spec = theirs.input if theirs and theirs.network == model else family.input
+    columns = theirs.columns if theirs else {}
+    return Spec(input_spec, family.task_for(2), model, weights is not None, columns=columns)
 
 
 def _wanted_input(spec: Spec, recipe: Recipe, is_new: bool) -> Wanted:
     """Say how pictures will be prepared, so that one decoding can check and prepare them."""
     if is_new:
         return partial(preparation.picture_input, models.info(spec.network or ""), recipe)
-    return preparation.framed(spec, recipe) if isinstance(spec.input, ImageInput) else None
+    return preparation.training_input(spec, recipe).as_image()
 
 
 def _recover_record(model: Model, weights: Any, data: Data) -> None:
@@ -84,8 +90,7 @@ def _take_finished(model: Model, run: Run, data: Data) -> None:
 def _attach_history(model: Model, rows: list[dict[str, float]]) -> None:
     model.history = keras.callbacks.History()
     model.history.epoch = list(range(len(rows)))
-    names = dict.fromkeys(name for row in rows for name in row if name not in ("epoch", "stage"))
-    model.history.history = {name: [row.get(name, math.nan) for row in rows] for name in names}
+    model.history.history = by_figure(rows)
 
 
 def _run(
@@ -95,6 +100,7 @@ def _run(
     seed: int,
     run: Run | None,
     no_flips: str,
+    callbacks: Sequence[Any],
     verbose: bool,
 ) -> None:
     strategy = model.distribute_strategy
@@ -109,7 +115,7 @@ def _run(
     else:
         for line in plan.in_words(model, data, recipe, no_flips) if verbose and chief else ():
             progress.note(line)
-        outcome = trainer.fit_recipe(model, data, recipe, seed, run, verbose and chief)
+        outcome = trainer.fit_recipe(model, data, recipe, seed, run, verbose and chief, callbacks)
         _attach_history(model, outcome.history)
         if run and chief:
             facts = {"train_seconds": round(outcome.seconds, 2), "epochs": len(outcome.history)}
@@ -132,6 +138,11 @@ def train(
     encoding: str = "utf-8",
     vectors: str | os.PathLike[str] | None = None,
     flip: bool | None = None,
+    input: str | None = None,
+    label: str | None = None,
+    task: str | None = None,
+    vary: Mapping[str, Any] | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Model:
     """Train by a recipe, and return the model with its best weights on the validation split.
 
@@ -150,6 +161,11 @@ def train(
         encoding: Likewise.
         vectors: For "textcnn": a word2vec or GloVe text file.
         flip: Whether to mirror half of the training pictures. By default the pictures decide.
+        input: As for `cnnkit.data.load`. The model remembers it.
+        label: Likewise.
+        task: Likewise. A built model has its own.
+        vary: With a name: arguments for `cnnkit.vary`, such as {"activation": "relu"}.
+        callbacks: Given to each stage's `fit`, which counts its own epochs.
 
     >>> model = cnnkit.train("lenet5", "digits", epochs=2, verbose=False)
     >>> model.history.history["val_accuracy"][-1] > 0.9
@@ -157,9 +173,9 @@ def train(
     """
     # Workers must be set up before anything else uses TensorFlow.
     strategy = distribution.strategy() if isinstance(model, str) else None
-    spec = _spec_before_building(model, weights, vectors)
+    spec = _spec_before_building(model, weights, vectors, vary)
     strategy = strategy or model.distribute_strategy  # type: ignore[union-attr]
-    wanted = recipes.resolve(recipe, spec.network, spec.pretrained, epochs, batch_size)
+    wanted = recipes.resolve(recipe, spec, epochs, batch_size)
     if not 0 <= seed < 1 << 31:
         raise CnnkitError(f"`seed` must be from 0 to {(1 << 31) - 1}; got {seed}.")
     run = None if out is None else Run(Path(out).expanduser())
@@ -169,15 +185,21 @@ def train(
     if earlier and isinstance(recipe, str):
         wanted = earlier_runs.recipe_as_it_was(earlier, spec, recipe, epochs, batch_size) or wanted
 
+    is_new = isinstance(model, str)
+    hints = Hints(input, label, task) if is_new else hints_for(spec, input, label, task)
     if not isinstance(data, Data):
-        data = load(
+        read = partial(
+            load,
             data,
             validation_fraction,
-            prepare_for=_wanted_input(spec, wanted, isinstance(model, str) and weights is None),
+            prepare_for=_wanted_input(spec, wanted, is_new and weights is None),
             encoding=encoding,
             kind=spec.input.kind,
-            labelled=isinstance(spec.output, Classes),
+            labelled=spec.output.is_labelled,
         )
+        data = with_remembered_columns(lambda hints: read(**vars(hints)), hints, spec)
+    elif hints.columns or task not in (None, data.train.task.kind):
+        raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
     if verbose:
         note_skipped(data.skipped)
     if earlier:
@@ -186,34 +208,37 @@ def train(
     if isinstance(model, str):
         has_stored_weights = preparation.is_stored(models.info(model), weights)
         with strategy.scope():
-            model = preparation.build(model, data, wanted, weights, vectors, seed)
+            given = {"weights": weights, "vectors": vectors}
+            given = {name: value for name, value in given.items() if value is not None}
+            model = preparation.build(model, data, wanted, given, vary or {}, seed)
         if has_stored_weights:
             _recover_record(model, weights, data)
-        start = run_settings.start_of_named(model) if weights or vectors else None
+        start = run_settings.start_of_named(model, bool(given))
     else:
         start = run_settings.start_of_built(model, run.folder, overwrite) if run else None
 
-    claim = ExitStack()
+    claim, no_flips = ExitStack(), ""
     with _spec_kept_if_refused(model):
         preparation.suit(model, data, wanted)
-        wanted = preparation.possible(wanted, model, data)
+        wanted = preparation.runnable_stages(wanted, model, data)
         if earlier:
-            earlier_runs.with_one_stretch(model)
-            settled, no_flips = earlier_runs.flips_as_they_were(wanted, data.train, flip), ""
-            settings = run_settings.of_run(model, start, wanted, seed, data)
-            settings["weights"] = (weights or vectors) and str(weights or vectors)
+            started_from = weights or vectors
+            wanted, settings = earlier_runs.going_on(
+                earlier, model, wanted, data, seed, started_from, flip
+            )
         else:
             data = holding_out.for_training(data, model.trained_on)
-            settled, no_flips = recipes.settle_flips(wanted, data.train, model.spec.input, flip)
-            settings = run_settings.of_run(model, start, settled, seed, data)
+            wanted = recipes.for_model(wanted, model) if isinstance(recipe, str) else wanted
+            wanted, no_flips = recipes.settle_flips(wanted, data.train, model.spec.input, flip)
+            settings = run_settings.of_run(model, start, wanted, seed, data, callbacks)
+        for stage in wanted.stages:
+            methods.require_all_read(stage, model.spec)
         if run and distribution.is_chief(strategy):
             claim.enter_context(run.claimed(settings, overwrite))
     with claim:
         model.last_start = (str(run.folder.resolve()), start) if run and start else None
-        _run(model, data, settled, seed, run, no_flips, verbose)
+        _run(model, data, wanted, seed, run, no_flips, callbacks, verbose)
     if not model.compiled:
         with strategy.scope():
-            gives = spec_of(model).output
-            metrics = ["accuracy"] if type(gives) is Classes else None
-            model.compile("adam", "mse" if isinstance(gives, Vector) else None, metrics=metrics)
+            model.compile("adam", metrics=list(model.spec.output.keras_metrics) or None)
     return model

@@ -12,7 +12,7 @@ from PIL import Image
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.data import holding_out
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput
 from tests.helpers import noise, pixels
 
 X, Y = pixels(400, 4, 4), np.arange(400) % 2

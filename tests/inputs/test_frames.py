@@ -3,8 +3,8 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit.augment.moving_objects import MovingObjects
-from cnnkit.inputs import frames
-from cnnkit.spec import FramePairInput
+from cnnkit.inputs import FramePairInput, frames
+from cnnkit.tasks.map import peaks
 from tests.helpers import assert_close, pixels
 
 PAIR = FramePairInput((128, 48, 6))
@@ -19,7 +19,7 @@ def test_a_patch_is_twice_the_box_about_its_middle():
 def test_a_peak_moves_the_box():
     maps = np.zeros((1, 64, 24), "float32")
     maps[0, 35:37, 9:11], maps[0, 0, 0] = 0.225, 0.1
-    offsets, mass = frames.peaks(tf.constant(maps))
+    offsets, mass = peaks(tf.constant(maps))
     assert_close(
         frames.moved(tf.constant([[30.0, 50, 12, 32]]), offsets, PAIR), np.array([[28, 54, 12, 32]])
     )
@@ -30,9 +30,9 @@ def test_a_made_pairs_map_points_at_where_its_object_went():
     photos = tf.image.resize(pixels(1, 20, 20, 3), (160, 160), "bicubic")
     noise = np.full((1, MovingObjects.draws), 0.5, "float32")
     noise[0, :2], noise[0, 2:9] = (1, 0), (0.5, 0.5, 0.5, 0.1, 0.1, 0.9, 0.9)
-    maker = MovingObjects(PAIR)
+    maker = MovingObjects(PAIR.shape, PAIR.context)
     pair = maker.apply(photos, tf.constant(noise))[0].numpy()
-    right, down = (frames.peaks(maker.maps(noise))[0][0] * (48, 128)).numpy().round().astype(int)
+    right, down = (peaks(maker.maps(noise))[0][0] * (48, 128)).numpy().round().astype(int)
     assert (down, right) == (21, -16)
     older, newer = pair[54:74, 20:28, :3], pair[54 + down : 74 + down, 20 + right : 28 + right, 3:]
     assert abs(older - newer).mean() < abs(older - pair[54:74, 20:28, 3:]).mean() / 5

@@ -11,9 +11,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from cnnkit import CnnkitError
 from cnnkit.data import read_image
-from cnnkit.inputs.image import to_canvas
-from cnnkit.inputs.kinds import file_reader
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput
+from cnnkit.inputs.pixels import to_canvas
+from cnnkit.inputs.reading import file_reader
 from tests.helpers import encode, pixels, png_declaring
 
 PHOTO = Image.fromarray(pixels(4, 6, 3).repeat(8, 0).repeat(8, 1))

@@ -9,9 +9,8 @@ import tensorflow as tf
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.data.example_files import named_errors
-from cnnkit.inputs import audio, text, wav
-from cnnkit.inputs.kinds import file_reader
-from cnnkit.spec import AudioInput, TextInput
+from cnnkit.inputs import AudioInput, TextInput, stretches, text, wav
+from cnnkit.inputs.reading import file_reader
 from tests.helpers import assert_close, noise, reviews, tone
 
 AUDIO = AudioInput(1600, 8000)
@@ -33,7 +32,7 @@ def test_words(sentence, expected):
 
 
 def test_word_numbers():
-    ids = text.to_input(tf.constant(["b a zebra", "", b"c \xff"]), TextInput(("a", "b", "c")))
+    ids = TextInput(("a", "b", "c")).to_input(tf.constant(["b a zebra", "", b"c \xff"]))
     assert ids.numpy().tolist() == [[3, 2, 1], [0, 0, 0], [4, 1, 0]]
 
 
@@ -117,7 +116,7 @@ def test_bad_sounds_are_named():
 
 
 def pitches(path, most=None):
-    canvases, shares = audio.stretches(tf.constant(Path(path).read_bytes()), AUDIO, most)
+    canvases, shares = stretches.stretches(tf.constant(Path(path).read_bytes()), AUDIO, most)
     rows = canvases.numpy().reshape(len(shares), -1)
     hertz = abs(np.fft.rfft(rows)).argmax(1) * 8000 / rows.shape[1]
     return hertz.round(-2), shares.numpy()

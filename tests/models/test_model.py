@@ -13,9 +13,10 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit import CnnkitError
-from cnnkit.models import objectives
+from cnnkit.inputs import ImageInput
 from cnnkit.ops import reuse, rows
-from cnnkit.spec import ImageInput, Mask, Spec
+from cnnkit.spec import Spec
+from cnnkit.tasks import Mask
 from tests.helpers import assert_close, noise, pixels, python
 
 
@@ -198,7 +199,7 @@ def test_class_weights_weigh_each_pixel_of_a_mask():
     model = cnnkit.Model(
         x, keras.layers.Dense(2, "softmax", kernel_initializer="zeros")(x), spec=spec
     )
-    model.compile(keras.optimizers.SGD(0.0), weighted_metrics=[objectives.Accuracy(spec.output)])
+    model.compile(keras.optimizers.SGD(0.0), weighted_metrics=[spec.output.metric(False)])
     pictures, masks = noise(1, 2, 2, 1), np.array([[[0, 1], [1, 1]]])
     for data in ((pictures, masks), (tf.data.Dataset.from_tensors((pictures, masks)),)):
         history = model.fit(*data, class_weight={1: 5}, verbose=0).history

@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 import cnnkit
 from cnnkit import CnnkitError, models
 from cnnkit.layers import codes
-from cnnkit.models import vgg_imagenet
+from cnnkit.models import trained_weights
 from tests.helpers import assert_close, convolve, noise, pixels
 
 TABLES = {
@@ -145,8 +145,8 @@ def test_imagenet_weights_are_converted_from_torchs_layout(monkeypatch):
         stored[f"{key}.weight"] = np.resize(noise(9973), shape)
         stored[f"{key}.bias"] = noise(shape[0])
     save_file(stored, "weights.safetensors")
-    monkeypatch.setattr(vgg_imagenet, "download", lambda: "weights.safetensors")
-    vgg_imagenet.load(model)
+    monkeypatch.setattr(trained_weights, "download", lambda _: "weights.safetensors")
+    trained_weights.load(models.info("vgg16").pretrained["imagenet"], model)
 
     assert model.get_layer("conv1_1").kernel[0, 2, 1, 5] == stored["features.0.weight"][5, 1, 0, 2]
     maps = noise(1, 2, 2, 512)

@@ -6,8 +6,8 @@ import tensorflow as tf
 
 import cnnkit
 from cnnkit import CnnkitError
-from cnnkit.inputs.image import to_canvas, to_input
-from cnnkit.spec import ImageInput
+from cnnkit.inputs import ImageInput
+from cnnkit.inputs.pixels import to_canvas
 from cnnkit.training import mirroring, preparation, recipes
 from tests.helpers import pixels, tiny_classifier
 
@@ -51,14 +51,16 @@ def test_the_pictures_decide_whether_mirroring_is_safe(digits):
     ],
 )
 def test_recipes_follow_that_unless_forced(shapes, recipe, flip, flipped):
-    plan = recipes.resolve(recipe, "alexnet", False)
+    plan = cnnkit.models.info("alexnet").recipes[recipe]
     settled, _ = recipes.settle_flips(plan, drawn(shapes), IMAGE, flip)
     assert ("flip" in settled.stages[0].augment) == flipped
 
 
 def test_flips_cannot_be_forced_on_stored_features():
     with pytest.raises(CnnkitError, match="`flip`"):
-        recipes.settle_flips(recipes.resolve("head", "vgg16", True), drawn(["up"] * 2), IMAGE, True)
+        recipes.settle_flips(
+            cnnkit.Recipe((cnnkit.models.info("vgg16").head,)), drawn(["up"] * 2), IMAGE, True
+        )
 
 
 @pytest.mark.parametrize("size", [(96, 384), (300, 200), (10, 400)])
@@ -70,7 +72,7 @@ def test_a_fast_recipe_takes_every_corner_in_the_datas_proportions(name, size):
         pictures[number, ::down, ::across][:rows, :columns] = 255
     examples = cnnkit.data.load((pictures, [0, 1, 0, 1, 0]), 0).train.examples
     image = preparation.picture_input(family, family.recipes["fast"], examples)
-    inputs = to_input(to_canvas(tf.constant(pictures), image), image).numpy()
+    inputs = image.to_input(to_canvas(tf.constant(pictures), image)).numpy()
     assert (inputs.max((1, 2, 3)) > 100).tolist() == [True] * 4 + [False]
     assert image.shape[1] / image.shape[0] == pytest.approx(min(size[1] / size[0], 8), rel=0.2)
     paper = preparation.picture_input(family, family.recipes["paper"], examples)
@@ -87,9 +89,11 @@ def test_a_run_of_wide_pictures_can_be_built_on():
 
 
 def test_an_own_model_sees_whole_pictures_unless_it_asks_for_crops():
-    plan = recipes.resolve("fast", None, False)
-    assert preparation.framed(tiny_classifier(2).spec, plan).framing == "stretch"
-    assert preparation.framed(tiny_classifier(2, resize=(9, 9)).spec, plan).framing == "centre"
+    plan = recipes.resolve("fast", tiny_classifier(2).spec)
+    assert preparation.training_input(tiny_classifier(2).spec, plan).framing == "stretch"
+    assert (
+        preparation.training_input(tiny_classifier(2, resize=(9, 9)).spec, plan).framing == "centre"
+    )
 
 
 def test_a_warp_keeps_the_edges_and_moves_masks_with_their_pictures():

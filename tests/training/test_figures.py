@@ -1,6 +1,7 @@
 """Every figure is from examples that the model never saw, and says how sure it is."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import cnnkit
 from cnnkit import CnnkitError, statistics
-from cnnkit.training.calibration import best_temperature, set_temperature
+from cnnkit.tasks.named_classes import best_temperature
 from tests.helpers import assert_close, noise, pixels, tiny_classifier, write_photos
 
 X, Y = pixels(300, 8, 8, 3), np.arange(300) % 2
@@ -29,7 +30,7 @@ def test_evaluate_measures_the_held_out_part_as_the_report_did(run):
     assert result.accuracy == metrics["validation_accuracy"] < 0.7
     assert [*result.interval] == metrics["validation_interval"]
     assert (
-        f"on 60 examples; 95% interval {result.interval[0]:.2%}"
+        f"validation split, 60 examples; 95% interval {result.interval[0]:.2%}"
         in (run / "report.html").read_text()
     )
 
@@ -90,15 +91,15 @@ def test_intervals():
 def test_the_temperature_that_made_the_labels_is_found():
     scores = noise(20_000, 5) * 6
     labels = (scores / 3 + np.random.default_rng(1).gumbel(size=scores.shape)).argmax(1)
-    assert best_temperature(scores, labels, len(labels)) == pytest.approx(3, rel=0.03)
+    assert best_temperature(scores, labels) == pytest.approx(3, rel=0.03)
     # Two right answers out of two earn a probability of 3/4.
-    assert best_temperature(np.eye(2), np.arange(2), 2) == pytest.approx(1 / np.log(3), rel=0.01)
+    assert best_temperature(np.eye(2), np.arange(2)) == pytest.approx(1 / np.log(3), rel=0.01)
 
 
 def test_scores_are_calibrated_and_stored(run):
     model = cnnkit.models.load(run)
     temperature, calibrated = model.spec.classes.temperature, model.predict(X[200:], verbose=0)
-    set_temperature(model, 1.0)
+    model.spec = replace(model.spec, output=model.spec.output.uncalibrated())
     raw = model.predict(X[200:], verbose=0).astype(float)
     assert raw.max(1).mean() > 0.75 > 0.65 > calibrated.max(1).mean()
     softened = raw ** (1 / temperature)

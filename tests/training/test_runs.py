@@ -97,7 +97,7 @@ def test_starting_weights_count_by_their_content(monkeypatch):
 def test_a_missing_report_is_written_again(finished):
     Path("run/report.html").unlink(), Path("run/history.csv").unlink()
     train()
-    assert "validation accuracy" in Path("run/report.html").read_text()
+    assert "(validation split, 2 examples" in Path("run/report.html").read_text()
     for name in ("run/model.keras", "run/metrics.json"):
         assert Path(name).read_bytes() == finished[Path(name)]
 

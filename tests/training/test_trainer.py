@@ -8,6 +8,7 @@ import pytest
 
 import cnnkit
 from cnnkit import CnnkitError, Recipe, Stage
+from cnnkit.tasks import Classes
 from cnnkit.training import optimizers
 from tests.helpers import assert_close, noise, pixels, tiny_classifier, write_photos
 
@@ -30,8 +31,8 @@ def test_alexnets_paper_recipe():
     layers = [model.get_layer(f"conv{i}") for i in range(1, 6)]
     assert [float(layer.bias[0]) for layer in layers] == [0, 1, 0, 1, 1]
     assert [layer.kernel.numpy().std() for layer in layers] == pytest.approx([0.01] * 5, rel=0.02)
-    optimizer, (plateau,) = optimizers.for_stage(recipe.stages[0], 10)
-    model.compile(optimizer)
+    rate, (plateau,) = optimizers.schedule_for(recipe.stages[0], 10, Classes.of(2))
+    model.compile(optimizer := optimizers.named(recipe.stages[0], rate))
     plateau.set_model(model)
     rates = []
     for epoch, accuracy in enumerate([0.1, 0.2] + [0.2] * 13):

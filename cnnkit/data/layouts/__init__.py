@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cnnkit.data.layouts import arrays, cifar, folders, idx, lists, masks, sentences, tfds, usps
-from cnnkit.data.layouts.found import Found
+from cnnkit.data.layouts.found import Found, Hints
+from cnnkit.data.layouts.tables import NoSuchColumn
 from cnnkit.errors import CnnkitError, MissingPathError
 
 DIGITS = Path(__file__).parents[1] / "digits"
@@ -18,8 +19,16 @@ _CHOICES = (
 )
 
 
-def _readers(encoding: str, labelled: bool) -> list[Callable[[Path], Found | None]]:
+def _readers(encoding: str, labelled: bool, hints: Hints) -> list[Callable[[Path], Found | None]]:
     """Each returns None for a path that is not in its layout. The first to answer is taken."""
+    in_tables: list[Callable[[Path], Found | None]] = [
+        lambda path: (
+            sentences.read(path, encoding, hints) if sentences.suits(path, hints) else None
+        ),
+        partial(lists.read, encoding=encoding, hints=hints),
+    ]
+    if hints.columns:
+        return in_tables
     return [
         idx.read,
         cifar.read,
@@ -27,15 +36,26 @@ def _readers(encoding: str, labelled: bool) -> list[Callable[[Path], Found | Non
         arrays.read,
         partial(masks.read, encoding=encoding),
         *([] if labelled else [folders.read_unlabelled]),
-        lambda path: sentences.read(path, encoding) if sentences.suits(path) else None,
-        partial(lists.read, encoding=encoding),
+        *in_tables,
         folders.read,
     ]
 
 
-def find(
-    source: Any, kind: str | None = None, encoding: str = "utf-8", labelled: bool = True
-) -> Found:
+def find(source: Any, kind: str | None, encoding: str, labelled: bool, hints: Hints) -> Found:
+    found = _find(source, kind, encoding, labelled, hints)
+    if hints.columns and (found is None or found.heading is None):
+        called = source if isinstance(source, str | Path) else "The data"
+        raise NoSuchColumn(
+            f"{called} has no table, so it has no column for `--input` or `--label`."
+        )
+    if found is None:
+        raise CnnkitError(f"{source} holds no labelled examples that cnnkit recognises. {_CHOICES}")
+    return found
+
+
+def _find(
+    source: Any, kind: str | None, encoding: str, labelled: bool, hints: Hints
+) -> Found | None:
     if isinstance(source, tuple | list | dict):
         return arrays.from_memory(source)
     if not isinstance(source, str | Path):
@@ -48,8 +68,5 @@ def find(
     if not path.exists():
         raise MissingPathError(f"{source} does not exist. {_CHOICES}")
     if kind == "text" and not sentences.has_media(path):
-        return sentences.read(path, encoding)
-    for read in _readers(encoding, labelled):
-        if found := read(path):
-            return found
-    raise CnnkitError(f"{source} holds no labelled examples that cnnkit recognises. {_CHOICES}")
+        return sentences.read(path, encoding, hints)
+    return next(filter(None, (read(path) for read in _readers(encoding, labelled, hints))), None)

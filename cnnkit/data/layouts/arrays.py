@@ -21,23 +21,36 @@ _LABEL_WORDS = {"y", "labels", "label", "target", "targets"}
 def part(origin: str, pixels: Any, labels: Any) -> Part:
     is_text = isinstance(next(iter(pixels), None) if np.iterable(pixels) else None, str)
     images = Texts(origin, list(map(str, pixels))) if is_text else ArrayImages(origin, pixels)
-    labels = np.asarray(labels)
-    given = labels.shape
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():
-        labels = labels.argmax(1)
-    if labels.shape != (len(images),):
+    cells = _cells(origin, labels)
+    if len(cells) != len(images):
         raise CnnkitError(
-            f"{origin} has {len(images)} examples, so it needs as many labels; got shape {given}."
+            f"{origin} has {len(images)} examples, so it needs as many labels; got {len(cells)}."
+        )
+    return Part(images, cells)
+
+
+def _cells(origin: str, labels: Any) -> list[Any]:
+    """Return a name, a tuple of names or a number for each example."""
+    if isinstance(labels, list | tuple) and all(isinstance(x, list | tuple | set) for x in labels):
+        items = [item for names in labels for item in names]
+        if len(set(map(len, labels))) > 1 or any(isinstance(item, str) for item in items):
+            return [tuple(sorted(map(str, names))) for names in labels]
+    labels = np.asarray(labels)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.ndim == 2 and np.isin(labels, (0, 1)).all():
+        return [tuple(map(str, np.flatnonzero(flags))) for flags in labels]
+    if labels.ndim != 1:
+        raise CnnkitError(
+            f"The labels of {origin} must be one for each example, or a row of 0s and 1s; "
+            f"got shape {labels.shape}."
         )
     if labels.dtype.kind == "f":
         if not (np.isfinite(labels) & (labels == labels.round())).all():
-            raise CnnkitError(f"The labels of {origin} must be whole numbers or names.")
+            return labels.tolist()
         labels = labels.astype("int64")
     if labels.dtype.kind == "S":
         labels = np.char.decode(labels, errors="backslashreplace")
-    return Part(images, [str(label) for label in labels.tolist()])
+    return [str(label) for label in labels.tolist()]
 
 
 def from_memory(source: Any) -> Found:
@@ -53,7 +66,7 @@ def from_memory(source: Any) -> Found:
             "`source` must be (images, labels), a (train, test) pair of those, or a dict of them "
             "under 'train', 'validation' and 'test'."
         )
-    return Found({str(name): part(str(name), *pair) for name, pair in pairs.items()})
+    return Found({str(name): part(str(name), *pair) for name, pair in pairs.items()}, task=None)
 
 
 def read(path: Path) -> Found | None:
@@ -79,4 +92,4 @@ def read(path: Path) -> Found | None:
         )
     if "all" in pixels and len(pixels) > 1 and "train" not in pixels:
         pixels["train"], labels["train"] = pixels.pop("all"), labels.pop("all")
-    return Found({s: part(f"{path.name}:{s}", pixels[s], labels[s]) for s in pixels})
+    return Found({s: part(f"{path.name}:{s}", pixels[s], labels[s]) for s in pixels}, task=None)

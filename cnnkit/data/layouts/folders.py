@@ -11,7 +11,7 @@ from cnnkit.data.layouts.found import Found, Part, class_name, split_called
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError, MissingPathError
 from cnnkit.inputs.convert import is_picture
-from cnnkit.inputs.kinds import kind_of_file
+from cnnkit.inputs.reading import kind_of_file
 
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "icon\r"}
 # A file of these kinds that is no picture was never meant to be one, so it is not reported.
@@ -90,10 +90,10 @@ def read_unlabelled(root: Path) -> Found | None:
     """Take every file under a folder, whatever its subfolders are called."""
     files = files_under(root) if root.is_dir() else ()
     names = [file.relative_to(root).as_posix() for file in files]
-    return (
-        Found({"all": Part(ExampleFiles(root, names, "unlabelled"), [""] * len(names))})
-        if names
-        else None
+    if not names:
+        return None
+    return Found(
+        {"all": Part(ExampleFiles(root, names, "unlabelled"), [""] * len(names))}, task="vector"
     )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cnnkit.augment.base import UNLABELLED
 from cnnkit.data.example_files import ExampleFiles, in_parallel
 from cnnkit.data.layouts.folders import entries, files_under
 from cnnkit.data.layouts.found import Found, Part, class_name, split_called
@@ -12,7 +13,6 @@ from cnnkit.data.mask_files import MaskFiles, read_mask
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import upright_size
-from cnnkit.spec import UNLABELLED
 
 _PICTURE_FOLDERS = ("images", "imgs", "img", "jpegimages")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "segmentationclass")
@@ -116,7 +116,6 @@ def read(root: Path, encoding: str = "utf-8") -> Found | None:
         pictures, masks, _ = zip(*pairs, strict=True)
         parts[split] = Part(
             ExampleFiles(root, pictures, split),
-            names[:1] * len(pairs),
             MaskFiles(root, masks, split, table, present[split][:, values]),
         )
-    return Found(parts, names, skipped)
+    return Found(parts, names, skipped, "mask")

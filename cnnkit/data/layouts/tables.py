@@ -3,17 +3,21 @@
 import csv
 import io
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cnnkit.data.examples import Examples
-from cnnkit.data.layouts.found import Found, Part, class_name, split_called
+from cnnkit.data.layouts.found import Found, Hints, Part, class_name, split_called
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
+from cnnkit.tasks import Labels
+from cnnkit.tasks.named_classes import commonest_spellings
 
 SUFFIXES = (".csv", ".tsv")
 DELIMITERS = "\t;,|"
@@ -28,8 +32,10 @@ LABEL_HEADINGS = ("label", "labels", "classname", "class", "category", "target",
 SPLIT_HEADINGS = ("split", "set", "subset")
 
 Row = tuple[int, list[str]]
-# The first row of data, and the columns of the thing, its label and its split.
-Columns = tuple[int, int, int, int | None]
+# The first row of data, and the columns of the thing, its label (or a flag for each) and its split.
+Columns = tuple[int, int, int | tuple[int, ...], int | None]
+_FLAGS = {"1": True, "1.0": True, "true": True, "yes": True}
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", ""), False)
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
@@ -38,12 +44,17 @@ class NotAList(CnnkitError):
     """A table that does not list examples. Inside a folder, it is only clutter."""
 
 
+class NoSuchColumn(NotAList):
+    """The source has no column of a name that was asked for."""
+
+
 @dataclass(frozen=True)
 class Entry:
     value: str
-    label: str
+    label: str | tuple[str, ...]
     split: str | None
     place: str = ""
+    heading: str | None = None
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -103,23 +114,76 @@ def column(cells: Iterable[str], headings: Sequence[str]) -> int | None:
     return next((words.index(heading) for heading in headings if heading in words), None)
 
 
-def headed_columns(rows: Sequence[Row], headings: Sequence[str]) -> Columns | None:
+def named_column(cells: Iterable[str], name: str | None, usual: Sequence[str]) -> int | None:
+    """Find the column that the user has named, or else one with a usual heading."""
+    if name is None:
+        return column(cells, usual)
+    headings = [" ".join(cell.split()).casefold() for cell in cells]
+    wanted = " ".join(name.split()).casefold()
+    return headings.index(wanted) if wanted in headings else None
+
+
+def _flag_columns(rows: Sequence[Row], name: str | None) -> tuple[int, ...]:
+    """Return the columns of 0s and 1s under the first row: all, or those named with commas."""
+    headings = rows[0][1]
+    named = [named_column(headings, part, ()) for part in name.split(",")] if name else None
+    body = [cells for _, cells in rows[1:] if cells != headings]
+
+    def has_flags(place: int) -> bool:
+        values = {"".join(cells[place : place + 1]).lower() for cells in body}
+        return bool(headings[place] and any(values)) and values <= _FLAGS.keys()
+
+    places = tuple(filter(has_flags, range(len(headings))))
+    if named is None:
+        return places if len(places) > 1 else ()
+    return tuple(place for place in places if place in named) if set(named) <= set(places) else ()
+
+
+def headed_columns(rows: Sequence[Row], headings: Sequence[str], hints: Hints) -> Columns | None:
     for place, (_, cells) in enumerate(rows[:FIRST_ROWS]):
-        value, label = column(cells, headings), column(cells, LABEL_HEADINGS)
-        if value is not None and label is not None:
-            return place + 1, value, label, column(cells, SPLIT_HEADINGS)
+        value, split = named_column(cells, hints.input, headings), column(cells, SPLIT_HEADINGS)
+        label: Any = named_column(cells, hints.label, LABEL_HEADINGS)
+        others = set(range(len(cells))) - {label, split}
+        if (
+            value is None
+            and label is not None
+            and hints.columns.keys() == {"label"}
+            and len(others) == 1
+        ):
+            (value,) = others
+        if value is not None and label is None:
+            label = _flag_columns(rows[place:], hints.label) or None
+        if value is not None and label not in (None, value):
+            return place + 1, value, label, split
     return None
 
 
-def entry(path: Path, line: int, value: str, label: str, split: str | None) -> Entry:
-    if re.search(r"[\x00-\x08\x0e-\x1f]", label):
+def without_columns(path: Path, text: str, hints: Hints, usual: str) -> NotAList:
+    """Return the error for a table whose columns were not found."""
+    starts = (next(rows_of(path, text, delimiter), (0, []))[1] for delimiter in DELIMITERS)
+    found = ", ".join(cell[:30] for cell in max(starts, key=len)[:20])
+    if hints.columns:
+        asked = " and ".join(f"`--{role} {name}`" for role, name in hints.columns.items())
+        return NoSuchColumn(f"{path} has no columns to go with {asked}. Its first row is: {found}.")
+    return NotAList(
+        f"{path} needs columns headed {usual}. Its first row is: {found}. Name other columns with "
+        "`--input` and `--label`."
+    )
+
+
+def entry(
+    path: Path, line: int, value: str, label: Any, split: str | None, heading: str | None = None
+) -> Entry:
+    names = label if isinstance(label, tuple) else (label,)
+    if re.search(r"[\x00-\x08\x0e-\x1f]", "".join(names)):
         raise CnnkitError(f"{path}, line {line}: the label {label!r} has a control character.")
     if split is not None and split_called(split) is None:
         raise CnnkitError(
             f"{path}, line {line}: the split is {split!r}. Write train, validation or test."
         )
-    label = class_name(" ".join(label.split()))
-    return Entry(value, label, split and split_called(split), f"{path.name}:{line}")
+    names = tuple(class_name(" ".join(name.split())) for name in names)
+    label = names if isinstance(label, tuple) else names[0]
+    return Entry(value, label, split and split_called(split), f"{path.name}:{line}", heading)
 
 
 def wrong_width(path: Path, line: int, width: int, delimiter: str) -> CnnkitError:
@@ -136,21 +200,42 @@ def entries_in(
     delimiter: str,
     skipped: list[Skipped],
     noun: str,
+    hints: Hints,
 ) -> list[Entry]:
     first, value_column, label_column, split_column = columns
     headings = rows[first - 1][1] if first else []
-    width = max(len(headings), value_column + 1, label_column + 1)
-    listed = []
+    label_columns = label_column if isinstance(label_column, tuple) else (label_column,)
+    width = max(len(headings), value_column + 1, max(label_columns) + 1)
+    heading = "".join(headings[label_columns[0] :][:1])
+    read = []
     for line, cells in rows[first:]:
         if cells == headings:  # Lists that were joined repeat their headings.
             continue
-        if any(cells[width:]) or any("\n" in cell for cell in cells[label_column:][:1]):
-            raise wrong_width(path, line, width, delimiter)
         cells += [""] * (width - len(cells))
-        value, label = cells[value_column], cells[label_column]
-        if value and label:
-            split = None if split_column is None else cells[split_column]
-            listed.append(entry(path, line, value, label, split))
+        if any(cells[width:]) or "\n" in cells[label_columns[0]]:
+            raise wrong_width(path, line, width, delimiter)
+        label: Any = cells[label_columns[0]]
+        if isinstance(label_column, tuple):
+            if wrong := [cells[i] for i in label_column if cells[i].lower() not in _FLAGS]:
+                raise CnnkitError(f"{path}, line {line}: {wrong[0]!r} is in a column of 0s and 1s.")
+            label = tuple(headings[i] for i in label_column if _FLAGS[cells[i].lower()])
+        read.append(
+            (
+                line,
+                cells[value_column],
+                label,
+                None if split_column is None else cells[split_column],
+            )
+        )
+    # Where an example may have several labels, an empty cell says that it has none.
+    labels = [label for _, _, label, _ in read]
+    may_be_empty = hints.task == Labels.kind or (
+        hints.task is None and Labels.suits(labels, np.zeros(0))
+    )
+    listed = []
+    for line, value, label, split in read:
+        if value and (label or may_be_empty):
+            listed.append(entry(path, line, value, label, split, heading))
         else:
             name = value if value and noun == "path" else path.name
             skipped.append(Skipped(name, f"line {line} has no {'label' if value else noun}"))
@@ -174,32 +259,23 @@ def split_in_name(file: Path) -> str | None:
     return next(filter(None, map(split_called, re.split(r"[_\-. ]", file.name))), None)
 
 
-def _commonest_spellings(labels: list[str]) -> dict[str, str]:
-    """Take "Dog." and "dog" for one class. Single letters keep their case, which is their class."""
-    keys = {
-        label: unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if len(label) > 1
-        else label
-        for label in set(labels)
-    }
-    commonest: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        commonest.setdefault(keys[label], label)
-    return {label: commonest[key] for label, key in keys.items()}
-
-
 def as_found(
     listed: list[Entry], examples: Callable[[str, list[Entry]], Examples], skipped: list[Skipped]
 ) -> Found | None:
-    spelling = _commonest_spellings([item.label for item in listed])
+    spelling: Any = commonest_spellings([x.label for x in listed if isinstance(x.label, str)])
     by_split = defaultdict(list)
     for item in listed:
         by_split[item.split or "all"].append(item)
     parts = {
-        split: Part(examples(split, rows), [spelling[item.label] for item in rows])
+        split: Part(examples(split, rows), [spelling.get(x.label, x.label) for x in rows])
         for split, rows in by_split.items()
     }
-    return Found(parts, skipped=skipped) if parts else None
+    if not parts:
+        return None
+    heading = listed[0].heading
+    return Found(
+        parts, skipped=skipped, task="classes" if heading is None else None, heading=heading
+    )
 
 
 def read_table(path: str | Path, encoding: str = "utf-8", columns: int = 2) -> list[Row]:

@@ -13,10 +13,9 @@ from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest, median_proportions
 from cnnkit.data.layouts.found import Found, Part, split_called
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import identity
+from cnnkit.inputs import ImageInput, identity
 from cnnkit.inputs.decode import decode_image
-from cnnkit.inputs.image import bytes_to_canvas, identify
-from cnnkit.spec import ImageInput
+from cnnkit.inputs.pixels import bytes_to_canvas, identify
 
 
 class RecordImages(Examples):

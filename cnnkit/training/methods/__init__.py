@@ -1,17 +1,20 @@
 """The ways in which a stage can learn, one in each file. Each is a Keras `train_step`."""
 
+from typing import Any
+
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Stage
+from cnnkit.spec import Spec
 from cnnkit.training.methods.backpropagation import Backpropagation
+from cnnkit.training.methods.base import Method, layer_named
 from cnnkit.training.methods.competition import Competition
 from cnnkit.training.methods.levenberg_marquardt import LevenbergMarquardt
 from cnnkit.training.methods.rbm import ContrastiveDivergence
 from cnnkit.training.methods.self_organisation import SelfOrganisation
 from cnnkit.training.methods.verification import Verification
-from cnnkit.training.methods.view import View, layer_named
 
-_METHODS: dict[str, type[View]] = {
+_METHODS: dict[str, type[Method]] = {
     "backpropagation": Backpropagation,
     "levenberg_marquardt": LevenbergMarquardt,
     "contrastive_divergence": ContrastiveDivergence,
@@ -21,18 +24,32 @@ _METHODS: dict[str, type[View]] = {
 }
 
 
-def needs_targets(stage: Stage) -> bool:
-    return choose("method", stage.method, _METHODS).supervised
+def of(stage: Stage) -> type[Method]:
+    return choose("method", stage.method, _METHODS)
 
 
-def view_for(model: Model, stage: Stage) -> View:
+def unread(stage: Stage, spec: Spec) -> dict[str, Any]:
+    """Return the settings that a stage states in vain, each with its default."""
+    read, plain = of(stage).settings_read(stage, spec), Stage(stage.epochs, stage.batch_size)
+    return {
+        name: default
+        for name, default in vars(plain).items()
+        if name not in read and getattr(stage, name) != default
+    }
+
+
+def require_all_read(stage: Stage, spec: Spec) -> None:
+    if names := unread(stage, spec):
+        raise CnnkitError(
+            f"`{next(iter(names))}` would have no effect in this stage of {stage.method}, on a "
+            f"model that gives {spec.output.description}. Leave it out."
+        )
+
+
+def for_stage(model: Model, stage: Stage) -> Method:
     """Return the part of a model that a stage trains, sharing the model's weights."""
-    kind = choose("method", stage.method, _METHODS)
-    if kind is not Backpropagation and model.distribute_strategy.num_replicas_in_sync > 1:
+    if of(stage) is not Backpropagation and model.distribute_strategy.num_replicas_in_sync > 1:
         raise CnnkitError(f"The method {stage.method!r} runs on one device. Make only one visible.")
-    has_scores = any(layer.name == "scores" for layer in model.layers)
-    last = stage.train_to or ("scores" if has_scores else None)
+    last = stage.train_to or spec_of(model).parts.scores
     start = layer_named(model, stage.train_from).input if stage.train_from else model.input
-    view = kind(start, layer_named(model, last).output if last else model.output)
-    view.gives = spec_of(model).output
-    return view
+    return of(stage)(start, layer_named(model, last).output if last else model.output)

@@ -1,17 +1,29 @@
 """Gradient descent on batches: Keras's own step."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from keras import ops
 
 from cnnkit.recipe import Stage
-from cnnkit.training.methods.view import View
+from cnnkit.spec import Spec
+from cnnkit.training import optimizers
+from cnnkit.training.methods.base import Method
 
 
-class Backpropagation(View):
-    def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
-        self.stage = stage
-        self.compile(optimizer, **self.objective())
+class Backpropagation(Method):
+    reads: ClassVar = {
+        "learning_rate", "schedule", "optimizer", "weight_decay", "loss", "l1", "l2",
+        "keep_statistics",
+    }  # fmt: skip
+
+    @classmethod
+    def settings_read(cls, stage: Stage, spec: Spec) -> set[str]:
+        has_factors = stage.optimizer in ("momentum", "nesterov")
+        return super().settings_read(stage, spec) | ({"rate_factors"} if has_factors else set())
+
+    def compile_with(self, rate: Any, objective: Mapping[str, Any]) -> None:
+        self.compile(optimizers.named(self.stage, rate), **objective)
 
     def compute_loss(
         self,
@@ -26,5 +38,6 @@ class Backpropagation(View):
         for factor, size in ((self.stage.l1, ops.abs), (self.stage.l2, ops.square)):
             if factor:
                 total = sum(ops.sum(size(kernel)) for kernel in kernels)
-                loss += self._aggregate_additional_loss(factor * total)
+                # Each replica adds its share, and Keras sums their gradients.
+                loss += factor * total / self.distribute_strategy.num_replicas_in_sync
         return loss

@@ -1,11 +1,14 @@
 """The later Neocognitron's supervised top stage: winner takes all, with a margin."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
+from cnnkit.errors import CnnkitError
 from cnnkit.layers import CompetitiveOutput
-from cnnkit.training.methods.view import View
+from cnnkit.models.model import Model
+from cnnkit.recipe import Stage
+from cnnkit.training.methods.base import Method
 
 # In training, the right class must win with its distance from the pattern stretched by this much.
 HANDICAP = 1.25
@@ -31,7 +34,19 @@ def compete(layer: CompetitiveOutput, x: tf.Tensor, labels: tf.Tensor) -> tf.Ten
     return 1 - tf.reduce_min(distances, 2)
 
 
-class Competition(View):
+class Competition(Method):
+    in_place_of_it: ClassVar = {
+        "method": "backpropagation",
+        "epochs": 30,
+        "learning_rate": 3e-3,
+        "batch_size": 32,
+    }
+
+    def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:
+        if not any(isinstance(layer, CompetitiveOutput) for layer in self.layers):
+            raise CnnkitError("The method 'competition' needs a `CompetitiveOutput` layer.")
+        super().prepare(whole, stage, rate, steps_per_epoch)
+
     def train_step(self, data: Any) -> Any:
         patterns, labels = data
         x = patterns

@@ -6,15 +6,16 @@ curvature. The first batch of every pass gives h, which then holds for that pass
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
 from cnnkit.activations import scaled_tanh
-from cnnkit.errors import choose
+from cnnkit.errors import CnnkitError, choose
+from cnnkit.models.model import Model
 from cnnkit.recipe import Stage
-from cnnkit.training.methods.view import View, one_at_a_time
+from cnnkit.training.methods.base import Method, one_at_a_time
 
 
 def _pull_back(function: Any, at: Any, upstream: tf.Tensor | None = None) -> Any:
@@ -71,12 +72,17 @@ def curvatures(layers: Sequence[keras.Layer], x: tf.Tensor, squashed: bool) -> l
     return found
 
 
-class LevenbergMarquardt(View):
-    def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
-        super().prepare(stage, optimizer, steps_per_epoch)
+class LevenbergMarquardt(Method):
+    reads: ClassVar = {"learning_rate", "schedule", "loss", "damping"}
+
+    def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:
+        super().prepare(whole, stage, rate, steps_per_epoch)
         # The MAP loss takes the curvature of its first term, which is the MSE loss.
         squared_errors = {"rbf_mse": False, "rbf_map": False, "tanh_mse": True}
-        self._squashed = choose("loss for Levenberg-Marquardt", stage.loss, squared_errors)
+        self._squashed = choose("loss for Levenberg-Marquardt", str(stage.loss), squared_errors)
+        for layer in self.layers:
+            if layer.trainable_weights and not hasattr(layer, "activation"):
+                raise CnnkitError(f"Levenberg-Marquardt has no curvature for layer {layer.name!r}.")
         self._gains = [
             self.add_weight(shape=weight.shape, initializer="ones", trainable=False)
             for weight in self.trainable_weights

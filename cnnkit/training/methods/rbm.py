@@ -1,13 +1,15 @@
 """Pre-training a sigmoid layer as a restricted Boltzmann machine. Hinton, Osindero and Teh 2006."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
+from cnnkit.errors import CnnkitError
+from cnnkit.models.model import Model
 from cnnkit.ops import placement
 from cnnkit.recipe import Stage
-from cnnkit.training.methods.view import View
+from cnnkit.training.methods.base import Method
 
 _GENTLE_EPOCHS = 5
 
@@ -25,14 +27,19 @@ def statistics(
     return [step / tf.cast(tf.shape(visible)[0], tf.float32) for step in steps], dream
 
 
-class ContrastiveDivergence(View):
-    """Trains the view's last layer. The logged loss is the squared error of the reconstruction."""
+class ContrastiveDivergence(Method):
+    """Trains its last layer. The logged loss is the squared error of the reconstruction."""
 
+    reads: ClassVar = {"learning_rate", "schedule", "weight_decay", "train_to"}
     supervised = False
 
-    def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
-        super().prepare(stage, optimizer, steps_per_epoch)
+    def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:
+        super().prepare(whole, stage, rate, steps_per_epoch)
         layer, zeros = self.layers[-1], {"initializer": "zeros", "trainable": False}
+        if getattr(layer, "activation", None) is not keras.activations.sigmoid:
+            raise CnnkitError(
+                f"Contrastive divergence is for sigmoid layers; {layer.name!r} is not one."
+            )
         # Only the machine needs these; the finished network runs upward alone.
         self._visible_bias = self.add_weight(shape=layer.kernel.shape[:1], **zeros)
         self._velocities = [self.add_weight(shape=w.shape, **zeros) for w in self._learned()]

@@ -1,11 +1,11 @@
 """Fukushima's learning without a teacher (1980, section 3). There is no gradient in it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
 from cnnkit.layers import SCells
-from cnnkit.training.methods.view import View, one_at_a_time
+from cnnkit.training.methods.base import Method, one_at_a_time
 
 COLUMN = 5
 
@@ -42,9 +42,10 @@ def reinforce(layer: SCells, x: tf.Tensor, responses: tf.Tensor) -> None:
     layer.b.assign_add(layer.speed / 2 * inhibition)
 
 
-class SelfOrganisation(View):
-    """Trains every S-layer of the view at once. The logged loss is the last one's mean silence."""
+class SelfOrganisation(Method):
+    """Trains every S-layer in it at once. The logged loss is the last one's mean silence."""
 
+    reads: ClassVar = {"train_to"}
     supervised = False
 
     def train_step(self, data: Any) -> Any:

@@ -1,13 +1,14 @@
 """DeepID2's two signals: who a face is, and whether two faces are one person's. Sun et al. 2014."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.models.model import Model
 from cnnkit.recipe import Stage
-from cnnkit.training.methods.view import View, layer_named
+from cnnkit.training.methods.backpropagation import Backpropagation
+from cnnkit.training.methods.base import layer_named
 
 _RECENT_PAIRS = 512
 
@@ -22,14 +23,16 @@ def best_margin(distances: tf.Tensor, signs: tf.Tensor) -> tf.Tensor:
     return tf.gather(distances, order[tf.argmax(tf.cumsum(tf.gather(signs, order)))])
 
 
-class Verification(View):
+class Verification(Backpropagation):
     """The second half of each batch holds the partners of the first."""
 
+    reads: ClassVar = Backpropagation.reads | {"pair_weight"}
     paired = True
+    in_place_of_it: ClassVar = {"method": "backpropagation"}
 
-    def prepare(self, stage: Stage, optimizer: Any, steps_per_epoch: int) -> None:
-        super().prepare(stage, optimizer, steps_per_epoch)
-        if not (name := getattr(self.gives, "features", None)):
+    def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:
+        super().prepare(whole, stage, rate, steps_per_epoch)
+        if not (whole.spec.serves_features and (name := whole.spec.parts.features)):
             raise CnnkitError("The method 'verification' needs a model with features, as deepid2.")
         # Kept in a function, where Keras does not follow it, or each weight is stored twice.
         both = Model(self.input, [self.output, layer_named(self, name).output])
@@ -51,5 +54,4 @@ class Verification(View):
             loss = 2 * self.compute_loss(x, y, scores) + self.stage.pair_weight * verification
         self._recent.assign(recent)
         self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
-        self._loss_tracker.update_state(loss, sample_weight=tf.shape(x)[0])
-        return self.compute_metrics(x, y, scores)
+        return self.measured(x, loss, y, scores)

@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import decode, views
-from cnnkit.models import storage
+from cnnkit.inputs import decode
+from cnnkit.models import inference, storage
 from cnnkit.models.model import Model
 from cnnkit.serving import repository, rest, signatures
 from cnnkit.serving.client import MOST_SENT_BYTES, Client, Rejected, Rows
@@ -23,7 +23,7 @@ Columns = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Target:
+class Endpoint:
     """`send` answers a batch as `serving_default` does, and `inputs` names its inputs, if known."""
 
     send: Callable[[Columns], Rows]
@@ -51,23 +51,23 @@ def _sending(run: Callable[[Columns], Mapping[str, Any]]) -> Callable[[Columns],
     return send
 
 
-def _in_memory(model: Model) -> Target:
+def _in_memory(model: Model) -> Endpoint:
     signature = signatures.default(model)
     names = [spec.name for spec in signature.inputs]
 
     def run(columns: Columns) -> Mapping[str, Any]:
-        graph = views.kept(
-            model, "served", lambda: views.for_inference(signature.function, signature.inputs)
+        graph = inference.cached_graph(
+            model, "served", lambda: inference.for_inference(signature.function, signature.inputs)
         )
         return {key: value.numpy() for key, value in graph(*(columns[n] for n in names)).items()}
 
-    return Target(_sending(run), lambda: set(names), model)
+    return Endpoint(_sending(run), lambda: set(names), model)
 
 
-def target_from(given: Any, timeout: float = 60.0) -> Target:
+def endpoint_of(given: Any, timeout: float = 60.0) -> Endpoint:
     if isinstance(given, str) and "://" in given:
         client = Client(given, timeout)
-        return Target(client.send, cache(client.inputs), most_file_bytes=MOST_SENT_BYTES)
+        return Endpoint(client.send, cache(client.inputs), most_file_bytes=MOST_SENT_BYTES)
     if isinstance(given, str | os.PathLike):
         if not Path(given).expanduser().exists():
             raise MissingPathError(
@@ -81,5 +81,5 @@ def target_from(given: Any, timeout: float = 60.0) -> Target:
                 raise CnnkitError(
                     f"{folder} does not take files. Give a model that cnnkit exported."
                 )
-            return Target(_sending(lambda c: served.run(signatures.DEFAULT, c)), lambda: names)
+            return Endpoint(_sending(lambda c: served.run(signatures.DEFAULT, c)), lambda: names)
     return _in_memory(storage.model_from(given))

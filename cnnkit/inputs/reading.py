@@ -1,4 +1,4 @@
-"""What is done in the same way for every kind of input, by that kind's module."""
+"""Reading pictures and sounds from files, with the graph ops that an export uses."""
 
 import errno
 import functools
@@ -13,19 +13,12 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import audio, convert, decode, image, text, wav
-from cnnkit.spec import AudioInput, ImageInput, Input
+from cnnkit.inputs import convert, decode, pixels, stretches, wav
+from cnnkit.inputs.base import Input
 
-# Each has `to_input` and `samples`, and those of files have what the readers below trace.
-MODULES: dict[str, Any] = {"image": image, "audio": audio, "text": text}
-NOUNS = {"image": "pictures", "audio": "sounds", "text": "sentences", "frames": "pictures"}
-
-FileInput = ImageInput | AudioInput
+# Each has `bytes_to_canvas`, `bytes_to_example` and `identify`.
+DECODERS: dict[str, Any] = {"image": pixels, "audio": stretches}
 _TRACING = threading.Lock()
-
-
-def to_input(canvases: tf.Tensor, taken: Input) -> tf.Tensor:
-    return MODULES[taken.kind].to_input(canvases, taken)
 
 
 def kind_of_file(path: str | Path) -> str:
@@ -62,17 +55,17 @@ def _reader(kind: str, function: Callable[..., Any], *settings: Any) -> Callable
     return read
 
 
-def file_reader(taken: FileInput | None) -> Callable[[Path], np.ndarray]:
+def file_reader(input_spec: Input | None) -> Callable[[Path], np.ndarray]:
     """Read a file's canvas or, with no input to prepare it for, all of its pixels."""
-    if taken is None:
+    if input_spec is None:
         return _reader("image", decode.decode_image)
-    return _reader(taken.kind, MODULES[taken.kind].bytes_to_canvas, taken)
+    return _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_canvas, input_spec)
 
 
-def example_reader(taken: FileInput) -> Callable[[Path], tuple[np.ndarray, int]]:
+def example_reader(input_spec: Input) -> Callable[[Path], tuple[np.ndarray, int]]:
     """Read a file's canvas and its identity, which may be `identity.UNKNOWN`."""
-    return _reader(taken.kind, MODULES[taken.kind].bytes_to_example, taken)
+    return _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_example, input_spec)
 
 
 def identity_reader(kind: str) -> Callable[[Path], int]:
-    return _reader(kind, MODULES[kind].identify)
+    return _reader(kind, DECODERS[kind].identify)
