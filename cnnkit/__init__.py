@@ -17,6 +17,7 @@ from cnnkit import (
     models,
     plots,
     serving,
+    tasks,
     training,
 )
 from cnnkit.errors import CnnkitError
@@ -58,6 +59,7 @@ __all__ = [
     "plots",
     "predict",
     "serving",
+    "tasks",
     "track",
     "train",
     "training",

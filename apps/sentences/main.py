@@ -26,8 +26,8 @@ def bag_of_words(train: Split, test: Split) -> float:
 
 
 def lstm(train: Split, test: Split, like: cnnkit.Model) -> float:
-    """Stock Keras, with the textcnn's words, embedding size, batches, epochs and schedule."""
-    words, epochs = len(like.spec.input.vocabulary) + 2, len(like.history.epoch)
+    """Stock Keras, with the textcnn's words, embedding size and batches."""
+    words, epochs = len(like.spec.input.vocabulary) + 2, 3
     keras.utils.set_random_seed(0)
     model = keras.Sequential(
         [

@@ -135,9 +135,8 @@ def describe(
         x = parts.with_head([x], output, image.shape)
 
     described = Model(pixels, x, name=f"described_{model.name}", spec=Spec(image, output))
-    found = parts.find(described, True if head or not keeps_head else None)
     is_trained = not keeps_head and bool(weighted) and provenance.has_learned(weighted[0])
-    described.spec = replace(described.spec, parts=found, pretrained=is_trained)
+    described.spec = replace(described.spec, pretrained=is_trained)
     if is_trained:
         trained_weights.zero_head(described)
     for inner in provenance.layers_of(model):

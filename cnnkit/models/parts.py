@@ -29,24 +29,23 @@ def last_activation(model: keras.Model) -> str | None:
     return name if name in ("softmax", "sigmoid") else None
 
 
-def find(model: keras.Model, has_head: bool | None) -> Parts:
-    """Name the parts. With `has_head` None, the head is inside another layer, and cannot be cut."""
+def find(model: keras.Model, has_head: bool) -> Parts:
     names = [layer.name for layer in model.layers]
-    start = head_start(model.layers) if has_head else None
     scaling = next((x.name for x in model.layers[:2] if isinstance(x, Scaling)), None)
-    features = names[start - 1] if start else names[-1] if has_head is False else None
-    return Parts(
-        scaling, features, (start and names[start]) or None, SCORES if SCORES in names else None
-    )
+    found = Parts(scaling, scores=SCORES if SCORES in names else None)
+    if not has_head:
+        return replace(found, features=names[-1])
+    # A head that is inside another model cannot be cut off.
+    start = head_start(model.layers)
+    return replace(found, features=names[start - 1], head=names[start]) if start else found
 
 
 def completed(spec: Spec, model: keras.Model) -> Spec:
-    """Name the parts anew if the spec is from an earlier release, or from another model."""
+    """Name the parts anew if the spec is new, from an earlier release, or from another model."""
     names = {layer.name for layer in model.layers}
     if spec.parts != Parts() and names.issuperset(filter(None, astuple(spec.parts))):
         return spec
-    has_head = True if SCORES in names and spec.network else spec.output.is_labelled and None
-    return replace(spec, parts=find(model, has_head))
+    return replace(spec, parts=find(model, SCORES in names or spec.output.is_labelled))
 
 
 def head_layers(model: Any) -> list[keras.Layer]:

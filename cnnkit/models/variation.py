@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import keras
@@ -11,9 +12,9 @@ from cnnkit import layers as own
 from cnnkit.activations import scaled_tanh
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.layers.window_pooling import WindowPooling
-from cnnkit.models import parts, provenance
+from cnnkit.models import provenance
 from cnnkit.models.model import Model, spec_of
-from cnnkit.spec import Spec
+from cnnkit.spec import Parts, Spec
 
 Layers = list[keras.Layer]
 
@@ -90,10 +91,14 @@ class _Changes:
             choose("layer", name, {layer.name: layer for layer in every[2:]})
         self._kinds, self._named = kinds, named
         self._has_normalisation = any(isinstance(layer, _NORMALISATION) for layer in every)
-        names = [layer.name for layer in model.layers]
-        self._head = model.layers[names.index(model.spec.parts.head or names[-1]) :]
-        if not model.spec.parts.head:  # It is then inside the last model, if there is one.
-            self._head = every[-1:] if model.spec.output.is_labelled else []
+        # The head keeps its activation. If it is inside a user's model, it is that one's end.
+        names, head = [layer.name for layer in model.layers], model.spec.parts.head
+        if head:
+            self._head = model.layers[names.index(head) :]
+        elif model.spec.parts.features is None:
+            self._head = every[max(i for i, layer in enumerate(every) if layer.weights) :]
+        else:
+            self._head = []
         self.met: Counter[str] = Counter()
         self.made: dict[keras.Layer, Layers] = {}
 
@@ -180,7 +185,7 @@ def vary(
         pooling: "max", "average", "l2", "stochastic" or "mixed", with the same windows.
         normalisation: "lrn", "batch" or "none", in place of the network's own. If it has none, it
             gets one after each convolution.
-        layers: By a layer's name, another layer, or None to leave it out.
+        layers: By a layer's name, another layer that takes that name, or None to leave it out.
 
     >>> varied = cnnkit.vary(cnnkit.models.lenet5(), activation="relu", pooling="max")
     >>> varied.get_layer("C1").activation.__name__, type(varied.get_layer("S2")).__name__
@@ -209,25 +214,23 @@ def vary(
             f"With these changes, {model.name} gives shape {plain.output_shape} and not "
             f"{model.output_shape}."
         )
-    drawn = frozenset(map(provenance.weight_digest, plain.weights)) - {
-        provenance.weight_digest(w)
-        for x in named.values()
-        if x
-        for w in x.weights
-        if provenance.has_learned(x)
+    drawn = {
+        provenance.weight_digest(weight)
+        for new in chain.from_iterable(changes.made.values())
+        if new.weights and not (new in named.values() and provenance.has_learned(new))
+        for weight in new.weights
     }
     _carry_weights(changes.made, named)
     record = {kind: getattr(value, "__name__", str(value)) for kind, value in kinds.items()}
     record |= {name: type(x).__name__ if x else "none" for name, x in named.items()}
-    has_head = True if spec.parts.head else spec.parts.features and False
-    with model.distribute_strategy.scope():
-        varied = Model(plain.input, plain.output, name=model.name)
-    varied.spec = replace(
+    spec = replace(
         spec,
         output=spec.output.uncalibrated() if record else spec.output,
-        parts=parts.find(varied, has_head),  # type: ignore[arg-type]
+        parts=Parts(),
         variations={**spec.variations, **record},
     )
+    with model.distribute_strategy.scope():
+        varied = Model(plain.input, plain.output, name=model.name, spec=spec)
     varied.trained_on = model.trained_on
     varied.random_start = model.random_start and model.random_start | drawn
     return varied

@@ -14,6 +14,8 @@ from cnnkit.tasks.mask import Mask
 from cnnkit.tasks.number import Number
 from cnnkit.tasks.vector import Vector
 
+__all__ = ["Classes", "Labels", "Mask", "Number"]
+
 # Where several could claim some labels or some served outputs, the first does.
 KINDS: dict[str, type[Task]] = {
     task.kind: task for task in (Mask, Map, Number, Labels, Classes, Vector)

@@ -119,6 +119,12 @@ def _one_name(label: Any) -> str:
 
 @dataclass(frozen=True)
 class Classes(NamedClasses):
+    """Probabilities that sum to 1. A builder that is given a count or names has this task.
+
+    >>> cnnkit.models.scenenet(cnnkit.tasks.Classes.of(["day", "night"]), (32, 32, 3)).output_shape
+    (None, 2)
+    """
+
     kind, description = "classes", "one class for each example"
     losses: ClassVar = {
         "cross_entropy": ("temperature", "smoothing", "pull"),

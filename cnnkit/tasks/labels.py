@@ -141,6 +141,9 @@ class Labels(NamedClasses):
 
     Attributes:
         thresholds: The probability from which each label is given. With none, it is a half.
+
+    >>> cnnkit.models.lenet1(cnnkit.tasks.Labels.of(["odd", "round", "large"])).output_shape
+    (None, 3)
     """
 
     kind, description = "labels", "any number of labels for each example"

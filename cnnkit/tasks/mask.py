@@ -98,7 +98,11 @@ class MaskEvaluation(figures.Result):
 
 @dataclass(frozen=True)
 class Mask(NamedClasses):
-    """The data's column is its mask files. A split's `targets` say which classes each shows."""
+    """The data's column is its mask files. A split's `targets` say which classes each shows.
+
+    >>> cnnkit.models.lenet1(cnnkit.tasks.Mask.of(["paper", "ink"])).output_shape
+    (None, 28, 28, 2)
+    """
 
     kind, description = "mask", "a class for each pixel"
     losses: ClassVar = {"cross_entropy": ("smoothing",)}

@@ -121,6 +121,9 @@ class Number(Task):
         names: Has one entry, which says what the number is.
         centre: The mean of the training targets.
         spread: Their deviation, or None until the task has been fitted to them.
+
+    >>> cnnkit.models.lenet1(cnnkit.tasks.Number()).output_shape
+    (None, 1)
     """
 
     kind, description = "number", "a number for each example"

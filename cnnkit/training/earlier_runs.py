@@ -42,6 +42,12 @@ def settings_in(given: object) -> Settings | None:
     return stored[1] if stored and stored[0] == 1 else None
 
 
+def task_of(settings: Settings) -> str | None:
+    """Those releases read any label as a class, even a decimal."""
+    task = Spec.from_config(settings["model"]).output
+    return task.kind if task.is_labelled else None
+
+
 def recipe_as_it_was(
     settings: Settings, spec: Spec, name: str, epochs: int | None, batch_size: int | None
 ) -> Recipe | None:

@@ -16,7 +16,7 @@ from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.spec import Spec
 from cnnkit.training import methods, mirroring
 
-_HEAD = Stage(epochs=40, batch_size=32, learning_rate=1e-3, train_from="head")
+_HEAD = Stage(epochs=40, batch_size=32, learning_rate=3e-3, train_from="head")
 _TUNING = Stage(
     epochs=5, batch_size=32, learning_rate=1e-4, augment=WARP_AND_FLIP, keep_statistics=True
 )

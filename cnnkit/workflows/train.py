@@ -186,6 +186,8 @@ def train(
         wanted = earlier_runs.recipe_as_it_was(earlier, spec, recipe, epochs, batch_size) or wanted
 
     is_new = isinstance(model, str)
+    if earlier and spec.output.is_labelled and task is None:
+        task = earlier_runs.task_of(earlier)
     hints = Hints(input, label, task) if is_new else hints_for(spec, input, label, task)
     if not isinstance(data, Data):
         read = partial(

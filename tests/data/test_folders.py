@@ -50,7 +50,7 @@ def test_a_tree_that_lacks_a_class_does_not_shift_labels():
     data = load("data")
     assert (data.validation.labels.tolist(), data.test.labels.tolist()) == ([2], [1])
     assert [(item.path, item.reason) for item in data.skipped] == [
-        ("test/new/0.jpg", "class 'new' has no training pictures")
+        ("test/new/0.jpg", "class 'new' has no training examples")
     ]
 
 

@@ -81,8 +81,8 @@ def test_the_wrong_kind_of_data_is_named():
         ("textcnn", "photos", "takes sentences"),
         ("musicnet", "photos", "takes sounds"),
         ("lenet5", "sounds", "takes pictures"),
-        ("scenenet", "photos", "`masks`"),
-        ("lenet5", "scenes", "has masks"),
+        (cnnkit.models.scenenet(2, (16, 16, 3)), "photos", "needs a class for each pixel"),
+        (cnnkit.models.lenet1(), "scenes", "has a class for each pixel"),
     ):
         with pytest.raises(CnnkitError, match=named):
             cnnkit.train(model, data, verbose=False)

@@ -103,6 +103,7 @@ def test_lenet5_equals_a_numpy_lenet5(mnist_model, few_digits):
     s4 = subsample(squash(np.concatenate(maps, -1) + b3), "S4")
     f = squash(squash(convolve(s4, c5) + b5).reshape(4, 120) @ f6 + b6)
     scores = -((f[:, None] - codes.digit_glyphs()) ** 2).sum(-1)
+    scores /= mnist_model.spec.classes.temperature
     expected = np.exp(scores - scores.max(1, keepdims=True))
     assert_close(
         mnist_model.predict(images, verbose=0), expected / expected.sum(1, keepdims=True), 1e-5
