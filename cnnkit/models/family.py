@@ -33,7 +33,7 @@ class Family:
         pretrained: Trained weights, by the name that `weights=` takes.
         tasks: Those for which the paper's own head serves. The first is the default.
         serves_features: Whether its exports give the backbone's features too.
-        forms: The input of each `form` that the builder takes.
+        forms: The input of each `form` that the builder takes, or of None if it is given classes.
         stride: An input's sides change by multiples of this, or its layers would miss an edge.
         least_side: How far a side may shrink to take the data's proportions, if at all.
     """
@@ -52,7 +52,7 @@ class Family:
     pretrained: Mapping[str, TrainedWeights] = field(default_factory=dict)
     tasks: tuple[type[Task], ...] = (Classes,)
     serves_features: bool = False
-    forms: Mapping[str, Input] = field(default_factory=dict)
+    forms: Mapping[Any, Input] = field(default_factory=dict)
     stride: int = 4
     least_side: int | None = None
 

@@ -108,11 +108,11 @@ NEOCOGNITRON = Family(
         "recognition. Its sizes are ours.",
     ),
     recipes={
-        "fast": Recipe((_ORGANISE, _TOP), {"form": "later"}, whole_pictures=True),
+        "fast": Recipe((_ORGANISE, _TOP), whole_pictures=True),
         "paper": Recipe((_ORGANISE, _TOP), {"form": "1980"}),
     },
     head=_TOP,
     tuning=_TOP,
     transfer="head",
-    forms={name: image for name, (image, _) in FORMS.items()},
+    forms={None: FORMS["later"][0]} | {name: image for name, (image, _) in FORMS.items()},
 )

@@ -21,7 +21,7 @@ from cnnkit.training.adaptation import adapt
 
 def picture_input(family: Family, recipe: Recipe, examples: Examples) -> Input | None:
     """Return the input of a new network of pictures, unless decoding them must decide it."""
-    own = family.forms.get(recipe.build.get("form", ""), family.input).as_image()
+    own = family.forms.get(recipe.build.get("form"), family.input).as_image()
     if own is None or own.framing == "stretch" or examples.kind != own.kind:
         return None
     if "input_shape" in recipe.build:

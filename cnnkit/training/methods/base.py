@@ -47,9 +47,12 @@ class Method(Model):
             read -= {"schedule"}
         if "loss" in read:
             losses = spec.output.losses
-            read |= {
-                *choose(f"loss for {spec.output.kind}", stage.loss or next(iter(losses)), losses)
-            }
+            if (name := stage.loss or next(iter(losses))) not in losses:
+                raise CnnkitError(
+                    f"This recipe's loss, {name!r}, is not for a model that gives "
+                    f"{spec.output.description}. Its losses are: {', '.join(losses)}."
+                )
+            read |= {*losses[name]}
         return read
 
     def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:
@@ -66,6 +69,7 @@ class Method(Model):
 
     def compile_with(self, rate: Any, objective: Mapping[str, Any]) -> None:
         """A method with a rule of its own uses the optimizer only for its rate and its count."""
+        rate = rate if "learning_rate" in self.reads else 1.0
         self.compile(keras.optimizers.SGD(rate), **objective, jit_compile=False)
 
     # A user's callback, such as ModelCheckpoint, must get the whole model.
