@@ -31,6 +31,13 @@ def isolated(tmp_path, monkeypatch):
     keras.utils.set_random_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def short_reports(request, monkeypatch):
+    """The figures of a network's insides take seconds, so only some tests have them drawn."""
+    if not request.node.get_closest_marker("whole_report"):
+        monkeypatch.setattr(cnnkit.plots.report, "_of_the_network", lambda *_: ())
+
+
 @pytest.fixture(scope="session")
 def digits():
     return cnnkit.data.load("digits")

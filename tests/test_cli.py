@@ -42,6 +42,7 @@ def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
         assert_close(ours, theirs, 1e-6)
 
 
+@pytest.mark.whole_report
 def test_from_a_folder_to_answers(command):
     odd = "<b>$x^$ [bold]猫"
     write_photos("photos", {"red": 4, odd: 4})
@@ -63,6 +64,7 @@ def test_from_a_folder_to_answers(command):
     report = Path("runs/lenet1-photos/report.html").read_text("utf-8")
     assert "&lt;b&gt;$x^$ [bold]猫" in report
     assert odd not in report
+    assert report.count("data:image/svg") == 8
     result = json.loads(command("evaluate", "runs/lenet1-photos", "photos", "--json").stdout)
     assert (result["examples"], result["accuracy"]) == (2, 1 - result["errors"] / 2)
     assert (

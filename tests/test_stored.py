@@ -22,7 +22,7 @@ def test_models_answer_as_they_did(release):
     for name, expected in json.loads((release / "answers.json").read_bytes()).items():
         given = "a good film" if "text" in name else STORED / "digit.png"
         (answer,) = cnnkit.predict(release / name, given)
-        assert_close(np.array(answer.probabilities), np.array(expected))
+        assert_close(np.array(answer.probabilities or [answer.value]), np.array(expected))
 
 
 @each_release

@@ -6,7 +6,13 @@ from typing import Any, ClassVar
 
 from cnnkit import statistics
 
-_HEADINGS = {"iou": "IoU", "mean_iou": "Mean IoU", "r2": "R2", "top5_accuracy": "Top-5 accuracy"}
+_HEADINGS = {
+    "interval": "95% interval",
+    "iou": "IoU",
+    "mean_iou": "Mean IoU",
+    "r2": "R2",
+    "top5_accuracy": "Top-5 accuracy",
+}
 
 
 @dataclass(frozen=True)

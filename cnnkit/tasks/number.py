@@ -69,6 +69,20 @@ def _values(labels: Sequence[Any]) -> np.ndarray:
     return np.array([*map(value, digits, units)], "float32")
 
 
+def _commas_are_in_numbers(cells: Sequence[str]) -> bool:
+    """Tell "12,5" the number from "12,5" the two labels, by what the other cells are like."""
+    with_commas = [cell for cell in cells if "," in cell]
+    has_lists = any(c.count(",") > 1 and not _WITH_THOUSANDS.fullmatch(c) for c in with_commas)
+    if has_lists or not with_commas:
+        return False
+    if len({piece for cell in cells for piece in cell.split(",")}) <= _MOST_CLASSES:
+        raise CnnkitError(
+            f"The label {with_commas[0]!r} may be one number or a list of labels. Give "
+            "`--task number` or `--task labels`."
+        )
+    return True
+
+
 @keras.saving.register_keras_serializable("cnnkit")
 class StandardisedError(keras.losses.Loss):
     """The squared error of `centre` + `factor` x the outputs, in units of `spread`."""
@@ -141,21 +155,11 @@ class Number(Task):
     @classmethod
     def suits(cls, labels: Sequence[Any], identities: np.ndarray) -> bool:
         filled = [label for label in labels if label != ""]
-        digits = {cell for cell, _ in map(_parts, set(filled))}
-        if not any("." in cell or "," in cell for cell in digits):
+        written = [digits for digits, _ in map(_parts, filled) if digits]
+        if 2 * len(written) <= len(filled):
             return False
-        if not any("." in cell for cell in digits):
-            if 2 * sum(bool(_parts(cell)[0]) for cell in filled) < len(filled):
-                return False
-            # In a list of labels, each comes back in many cells, and some cells have three.
-            pieces = {piece for cell in digits for piece in cell.split(",")}
-            if any(cell.count(",") > 1 and not _WITH_THOUSANDS.fullmatch(cell) for cell in digits):
-                return False
-            if len(pieces) <= _MOST_CLASSES:
-                raise CnnkitError(
-                    f"The label {max(digits, key=len)!r} may be one number or a list of labels. "
-                    "Give `--task number` or `--task labels`."
-                )
+        if not any("." in digits for digits in written) and not _commas_are_in_numbers(written):
+            return False
         values = _values(filled)
         numbers = values[np.isfinite(values)]
         is_measured = (numbers % 1 != 0).any() or len(np.unique(numbers)) > _MOST_CLASSES

@@ -53,9 +53,9 @@ def recipe_as_it_was(
 ) -> Recipe | None:
     key = f"{spec.network} {name}{' with weights' * spec.pretrained}"
     configs = [row["recipe"] for row in json.loads(_RECIPES.read_bytes()) if key in row["names"]]
-    plans = [recipes.with_sizes(Recipe.from_config(c), epochs, batch_size) for c in configs]
+    candidates = [recipes.with_sizes(Recipe.from_config(c), epochs, batch_size) for c in configs]
     stored = Recipe.from_config(settings["recipe"])
-    return stored if stored in plans else next(iter(plans), None)
+    return stored if stored in candidates else next(iter(candidates), None)
 
 
 def _fingerprint(data: Data, origin: Origin) -> str:
@@ -157,12 +157,12 @@ def _as_it_ran(stage: Stage, spec: Spec) -> Stage:
     return stage
 
 
-def _flips_as_they_were(plan: Recipe, train: Split, flip: bool | None) -> Recipe:
+def _flips_as_they_were(recipe: Recipe, train: Split, flip: bool | None) -> Recipe:
     """Flips were left out where the classes were named as digits or letters are."""
     endings = [re.split(r"[\s_\-]+", name.strip().lower())[-1] for name in train.class_names]
     symbols = sum(len(end) == 1 or end.isdecimal() or end in _NUMBER_WORDS for end in endings)
     suited = 2 * symbols < len(endings) or isinstance(train.task, Mask)
-    settled = recipes.keeping_flips(plan, lambda given: suited or given.get("always"))
+    settled = recipes.keeping_flips(recipe, lambda given: suited or given.get("always"))
     if flip not in (None, any("flip" in stage.augment for stage in settled.stages)):
         raise CnnkitError(f"`--out` holds a run with other settings (flip). {ADVICE}")
     return settled

@@ -97,39 +97,39 @@ def with_sizes(recipe: Recipe, epochs: int | None, batch_size: int | None) -> Re
     return replace(recipe, stages=tuple(stages))
 
 
-def keeping_flips(plan: Recipe, keep: Callable[[Mapping[str, Any]], object]) -> Recipe:
+def keeping_flips(recipe: Recipe, keep: Callable[[Mapping[str, Any]], object]) -> Recipe:
     """Leave out each flip whose arguments `keep` refuses."""
     stages = (
         replace(stage, augment={k: v for k, v in stage.augment.items() if k != "flip" or keep(v)})
-        for stage in plan.stages
+        for stage in recipe.stages
     )
-    return replace(plan, stages=tuple(stages))
+    return replace(recipe, stages=tuple(stages))
 
 
 def settle_flips(
-    plan: Recipe, train: Split, input_spec: Input, flip: bool | None
+    recipe: Recipe, train: Split, input_spec: Input, flip: bool | None
 ) -> tuple[Recipe, str]:
     """Return the recipe with the flips that will be made, and why any were left out."""
     if flip:
-        suited = [s.train_from is None and s.train_to is None for s in plan.stages]
+        suited = [s.train_from is None and s.train_to is None for s in recipe.stages]
         if not (input_spec.as_image() and any(suited)):
             raise CnnkitError("`flip` needs a stage that trains on pictures; this recipe has none.")
         stages = (
             replace(stage, augment={**stage.augment, "flip": {}}) if takes_pictures else stage
-            for stage, takes_pictures in zip(plan.stages, suited, strict=True)
+            for stage, takes_pictures in zip(recipe.stages, suited, strict=True)
         )
-        return replace(plan, stages=tuple(stages)), ""
-    flips = [stage.augment["flip"] for stage in plan.stages if "flip" in stage.augment]
+        return replace(recipe, stages=tuple(stages)), ""
+    flips = [stage.augment["flip"] for stage in recipe.stages if "flip" in stage.augment]
     if flip is False:
-        return keeping_flips(plan, lambda _: False), ""
+        return keeping_flips(recipe, lambda _: False), ""
     if not (image := input_spec.as_image()) or all(given.get("always") for given in flips):
-        return plan, ""
+        return recipe, ""
     verdict = mirroring.judge(train, image)
     if verdict == "harmful":
-        settled = keeping_flips(plan, lambda given: given.get("always"))
+        settled = keeping_flips(recipe, lambda given: given.get("always"))
         return settled, "the pictures of a class face one way"
-    settled = keeping_flips(plan, lambda given: verdict == "safe" or not given.get("if_safe"))
-    return settled, "" if settled == plan else "the pictures do not show that mirroring is safe"
+    settled = keeping_flips(recipe, lambda given: verdict == "safe" or not given.get("if_safe"))
+    return settled, "" if settled == recipe else "the pictures do not show that mirroring is safe"
 
 
 def augmentations(stage: Stage, train: Split, spec: Spec) -> list[augment.Augmentation]:

@@ -1,6 +1,7 @@
 """Runs side by side."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,20 @@ from cnnkit.training.runs import Run
 
 _SIGN = "Drawn by cnnkit compare"
 # These follow from other settings, or are too long to show.
-_UNSHOWN = (
-    "model.version",
-    "model.parts",
-    "model.input.vocabulary",
-    "scaling",
-    "model.output.names",
-)
-_SHORTER = {"model.variations.": "", "model.": "", "recipe.stages.": "stage", "recipe.": ""}
+_UNSHOWN = re.compile(r"scaling|model\.(version|parts|input\.(vocabulary|resize)|output\.(?!kind))")
+_SHORTER = {
+    "model.output.kind": "task",
+    "model.variations.": "",
+    "model.columns.": "",
+    "model.": "",
+    "recipe.stages.": "stage",
+    "recipe.": "",
+}
+_START = "starting model"
 
 
 def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if path.startswith(_UNSHOWN):
+    if _UNSHOWN.match(path):
         return
     if path == "recipe.stages":
         value = dict(enumerate(value, 1))
@@ -33,7 +36,7 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         return
     start = next((start for start in _SHORTER if path.startswith(start)), "")
     # A hash only shows whether two runs differ.
-    is_hash = path in ("data", "starting model") and value
+    is_hash = path in ("data", _START) and value
     yield (
         _SHORTER.get(start, "") + path.removeprefix(start),
         value[:4] + value[-4:] if is_hash else value,
@@ -55,7 +58,9 @@ def compare(runs: Iterable[str | os.PathLike[str]]) -> list[dict[str, Any]]:
     opened = [Run.opened(folder) for folder in runs]
     settings = [dict(_flattened(run.settings())) for run in opened]
     names = dict.fromkeys(name for own in settings for name in own)
-    differing = [n for n in names if any(own.get(n) != settings[0].get(n) for own in settings)]
+    differing = [n for n in names if len({repr(own.get(n) or None) for own in settings}) > 1]
+    # Most other differences change that hash too.
+    differing = [name for name in differing if name != _START] or differing
     return [
         {
             "run": str(run.folder),

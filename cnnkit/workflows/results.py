@@ -62,14 +62,11 @@ def in_brief(metrics: Mapping[str, Any]) -> dict[str, str]:
     cells = {}
     for summary in _summaries(metrics):
         for key, value in summary.items():
+            heading = f"{figures.heading(key)} ({summary['split']})"
             if key == "interval" and value:
-                cells[f"{summary['split'].capitalize()} 95% interval"] = "{:.1%} to {:.1%}".format(
-                    *value
-                )
+                cells[heading] = "{:.1%} to {:.1%}".format(*value)
             elif isinstance(value, int | float):
-                cells[f"{summary['split'].capitalize()} {key.replace('_', ' ')}"] = (
-                    figures.formatted(key, value)
-                )
+                cells[heading] = figures.formatted(key, value)
     return cells | {
         "Seconds": f"{metrics['train_seconds']:.0f}" if "epochs" in metrics else "unfinished"
     }

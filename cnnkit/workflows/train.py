@@ -56,6 +56,28 @@ def _wanted_input(spec: Spec, recipe: Recipe, is_new: bool) -> Wanted:
     return preparation.training_input(spec, recipe).as_image()
 
 
+def _loaded(
+    source: Any,
+    spec: Spec,
+    hints: Hints,
+    prepare_for: Wanted,
+    fraction: float | None,
+    encoding: str,
+) -> Data:
+    def read(hints: Hints) -> Data:
+        return load(
+            source,
+            fraction,
+            prepare_for=prepare_for,
+            encoding=encoding,
+            kind=spec.input.kind,
+            labelled=spec.output.is_labelled,
+            **vars(hints),
+        )
+
+    return with_remembered_columns(read, hints, spec)
+
+
 def _recover_record(model: Model, weights: Any, data: Data) -> None:
     """Find out what stored weights were trained on, if they do not say."""
     if model.trained_on is None and data.origin and (settings := earlier_runs.settings_in(weights)):
@@ -184,22 +206,14 @@ def train(
     earlier = None if overwrite else earlier_runs.settings_in(out)
     if earlier and isinstance(recipe, str):
         wanted = earlier_runs.recipe_as_it_was(earlier, spec, recipe, epochs, batch_size) or wanted
-
-    is_new = isinstance(model, str)
     if earlier and spec.output.is_labelled and task is None:
         task = earlier_runs.task_of(earlier)
-    hints = Hints(input, label, task) if is_new else hints_for(spec, input, label, task)
+
+    is_named = isinstance(model, str)
+    hints = Hints(input, label, task) if is_named else hints_for(spec, input, label, task)
     if not isinstance(data, Data):
-        read = partial(
-            load,
-            data,
-            validation_fraction,
-            prepare_for=_wanted_input(spec, wanted, is_new and weights is None),
-            encoding=encoding,
-            kind=spec.input.kind,
-            labelled=spec.output.is_labelled,
-        )
-        data = with_remembered_columns(lambda hints: read(**vars(hints)), hints, spec)
+        prepare_for = _wanted_input(spec, wanted, is_named and weights is None)
+        data = _loaded(data, spec, hints, prepare_for, validation_fraction, encoding)
     elif hints.columns or task not in (None, data.train.task.kind):
         raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
     if verbose:

@@ -64,6 +64,7 @@ def test_faces(scores, capsys):
         assert capsys.readouterr().out.startswith(verdict)
 
 
+@pytest.mark.whole_report
 def test_scenes(scores):
     write_scenes("data/train", 12)
     write_scenes("data/test", 12, seed=12)
@@ -72,6 +73,7 @@ def test_scenes(scores):
     assert Image.open("out/overlays.png").width > 500
 
 
+@pytest.mark.whole_report
 def test_tracking(scores):
     Path("frames").mkdir()
     for i in range(12):

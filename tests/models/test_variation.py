@@ -79,9 +79,12 @@ def test_an_ablation_is_three_commands(command, few_digits):
     command("train", "lenet1", "few.npz", "--epochs", 1, "--vary", "pooling=max")
     runs = ["runs/lenet1-few", "runs/lenet1-few-pooling-max"]
     rows = json.loads(command("compare", *runs, "--json", "--plot", "curves.svg").stdout)
-    assert [row["differ"]["pooling"] for row in rows] == [None, "max"]
+    assert [row["differ"] for row in rows] == [
+        {"weights": 2578, "pooling": None},
+        {"weights": 2546, "pooling": "max"},
+    ]
     assert rows[1]["validation_accuracy"] == cnnkit.evaluate(runs[1], "few.npz").accuracy
-    assert "Validation accuracy" in command("compare", *runs, "--plot", "curves.svg").stdout
+    assert "Accuracy (validation)" in command("compare", *runs, "--plot", "curves.svg").stdout
     Path("curves.svg").write_text("mine")
     assert "not be replaced" in command("compare", *runs, "--plot", "curves.svg").stderr
     assert kinds(cnnkit.models.lenet1(weights=runs[1]), layers.MaxPooling2D) == ["H2", "H4"]

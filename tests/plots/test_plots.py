@@ -72,6 +72,7 @@ def test_the_worst_mistake_comes_first(digits, mnist_model):
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.whole_report
 def test_a_report_with_a_thousand_awkward_classes_is_small_and_self_contained():
     names = [f"<b>猫$\\{i}$" for i in range(1000)]
     model = tiny_classifier(names, layers.Conv2D(2, 3, activation="relu"))
@@ -85,6 +86,7 @@ def test_a_report_with_a_thousand_awkward_classes_is_small_and_self_contained():
     plots.occlusion(model, pixels(8, 8, 3)).savefig(io.BytesIO())
 
 
+@pytest.mark.whole_report
 def test_a_figure_that_cannot_be_drawn_does_not_end_the_run(monkeypatch):
     monkeypatch.setattr(architecture, "rows", lambda model: 1 / 0)
     cnnkit.train(tiny_classifier(2), (pixels(4, 8, 8, 3), [0, 1] * 2), epochs=1, out="run")
