@@ -12,6 +12,19 @@ import typer
 from typer import Argument, Option
 
 from cnnkit_cli import answers, output
+from cnnkit_cli.options import (
+    Encoding,
+    InputColumn,
+    Json,
+    LabelColumn,
+    ModelFolder,
+    Source,
+    Target,
+    TaskName,
+    TenCrop,
+    Timeout,
+    Trained,
+)
 from cnnkit_cli.process import library
 
 app = typer.Typer(
@@ -21,26 +34,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
-TenCrop = Annotated[bool, Option("--ten-crop", help="Average over ten crops of each picture.")]
-Encoding = Annotated[str, Option(help="Of text files and tables, such as cp1252.")]
-Target = Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")]
-Timeout = Annotated[float, Option(help="Seconds to wait for a server.")]
-Source = Annotated[
-    str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
-]
-Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
-InputColumn = Annotated[
-    str | None, Option("--input", metavar="COLUMN", help="Of a table's paths or sentences.")
-]
-LabelColumn = Annotated[
-    str | None, Option("--label", metavar="COLUMN", help="Of a table's labels.")
-]
-TaskName = Annotated[
-    str | None, Option("--task", metavar="TASK", help="classes, labels, number or mask.")
-]
-ModelFolder = Annotated[Path, Argument(metavar="DIR", help="Such as saved_models/NAME.")]
 
 
 @app.command()

@@ -29,8 +29,9 @@ def _scales_itself(model: keras.Model) -> bool:
 
 
 def _weighted(model: keras.Model) -> list[keras.Layer]:
+    """Return the convolutions and the dense layers, at any depth."""
     leaves = (x for x in provenance.layers_of(model) if not isinstance(x, keras.Model))
-    return [layer for layer in leaves if layer.weights]
+    return [layer for layer in leaves if any("kernel" in weight.name for weight in layer.weights)]
 
 
 def _activation(model: keras.Model, shape: Sequence[int]) -> str | None:

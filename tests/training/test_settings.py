@@ -109,3 +109,8 @@ def test_a_pipeline_shuffles_as_it_is_told():
     for split, shuffle in ((data.train, False), (data.validation, True)):
         _, labels = next(iter(cnnkit.data.pipeline(split, model, shuffle=shuffle)))
         assert (labels.numpy() != split.labels).any() == shuffle
+
+
+def test_a_loss_for_another_task_is_refused():
+    with pytest.raises(CnnkitError, match=r"'rbf_map', is not for a model that gives a number"):
+        cnnkit.train("lenet5", (DATA[0], np.arange(40) + 0.5), "paper")

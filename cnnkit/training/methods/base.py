@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from cnnkit.errors import choose
+from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model
 from cnnkit.ops import placement
 from cnnkit.recipe import Stage

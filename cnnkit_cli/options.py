@@ -1,0 +1,26 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+TenCrop = Annotated[bool, Option("--ten-crop", help="Average over ten crops of each picture.")]
+Encoding = Annotated[str, Option(help="Of text files and tables, such as cp1252.")]
+Target = Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")]
+Timeout = Annotated[float, Option(help="Seconds to wait for a server.")]
+Source = Annotated[
+    str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
+]
+Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
+InputColumn = Annotated[
+    str | None, Option("--input", metavar="COLUMN", help="Of a table's paths or sentences.")
+]
+LabelColumn = Annotated[
+    str | None, Option("--label", metavar="COLUMN", help="Of a table's labels.")
+]
+TaskName = Annotated[
+    str | None, Option("--task", metavar="TASK", help="classes, labels, number or mask.")
+]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="Such as saved_models/NAME.")]
