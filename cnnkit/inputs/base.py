@@ -150,9 +150,6 @@ class Input:
     def answer(self, network: Network, batch: tf.Tensor) -> tf.Tensor:
         return network(self.to_input(batch))
 
-    def answer_tensor(self, network: Network, inputs: tf.Tensor) -> tf.Tensor:
-        return network(inputs)
-
     def answering(self, ten_crop: bool) -> Callable[[Network, tf.Tensor], tf.Tensor]:
         """Return `answer`, or its form with ten crops. Any error comes now, not in a trace."""
         if ten_crop:

@@ -67,11 +67,6 @@ def _commonest_words(split: "Split", most: int) -> tuple[str, ...]:
     return tuple(word.decode() for word, _ in counts.most_common(most))
 
 
-def _rows_at_once(longest_bytes: tf.Tensor) -> tf.Tensor:
-    """Long texts are answered so few at a time that they take little memory."""
-    return tf.maximum(batching.MOST_TEXT_BYTES // tf.maximum(longest_bytes, 1), 1)
-
-
 @dataclass(frozen=True)
 class TextInput(Input):
     """A sentence, as word numbers: 0 pads, 1 is an unknown word, and `vocabulary` starts at 2."""
@@ -126,12 +121,10 @@ class TextInput(Input):
         return super().answering(ten_crop)
 
     def answer(self, network: Network, batch: tf.Tensor) -> tf.Tensor:
-        rows = _rows_at_once(tf.reduce_max(tf.strings.length(batch)))
+        """Long texts are answered so few at a time that they take little memory."""
+        longest = tf.maximum(tf.reduce_max(tf.strings.length(batch)), 1)
+        rows = tf.maximum(batching.MOST_TEXT_BYTES // longest, 1)
         return loops.in_pieces(lambda some: network(self.to_input(some)), batch, rows)
-
-    def answer_tensor(self, network: Network, inputs: tf.Tensor) -> tf.Tensor:
-        # A word and its space take about four bytes.
-        return loops.in_pieces(network, inputs, _rows_at_once(4 * tf.shape(inputs)[1]))
 
     def served_samples(self) -> tuple[str, np.ndarray]:
         sentences = [b"It's a good film, and not a bad one.", b"", "很好".encode()]

@@ -39,7 +39,7 @@ def _pieces(inputs: Mapping[str, np.ndarray], count: int) -> list[slice]:
     """Cut a batch by its rows' sizes, where those vary, and by their number."""
     sizes, most = np.zeros(count, int), batching.MOST_FILE_BYTES
     for name, values in inputs.items():
-        if name in ("text", "words"):  # Exports of 0.2.0 do not cut these up themselves.
+        if name in ("text", "words"):
             most = batching.MOST_TEXT_BYTES
         if values.dtype == object:
             sizes += np.reshape([len(item) for item in values.flat], (count, -1)).sum(1, int)

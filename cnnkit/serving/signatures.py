@@ -22,12 +22,12 @@ def _outputs(model: Model, answers: tf.Tensor, inputs: tf.Tensor | None) -> Tens
 
 
 def _tensor(model: Model) -> Signature:
-    input_spec, network = spec_of(model).input, partial(inference.answer, model)
+    input_spec = spec_of(model).input
 
     def served(inputs: tf.Tensor) -> Tensors:
         # The server does not compare a request's shape with the signature's.
         inputs = tf.ensure_shape(inputs, (None, *input_spec.shape))
-        return _outputs(model, input_spec.answer_tensor(network, inputs), inputs)
+        return _outputs(model, inference.answer(model, inputs), inputs)
 
     shape = (1, *(side or 9 for side in input_spec.shape))
     sample = np.random.default_rng(0).uniform(*input_spec.usual_range, shape)
