@@ -1,5 +1,7 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and opening those that may be packed."""
 
+import gzip
+import io
 import json
 import os
 import shutil
@@ -15,6 +17,13 @@ from cnnkit.errors import CnnkitError
 
 PARTIAL_SUFFIX = ".cnnkit-partial"
 LOCK_FILE = ".cnnkit-lock"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file, gzipped or not. Browsers unpack a download and may keep its name."""
+    with path.open("rb") as raw:
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
 
 
 def flush_to_disk(path: Path) -> None:

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -101,27 +100,19 @@ def inspect(
     encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """Show the task, classes, counts, skipped files and duplicates in DATA."""
+    """Show how DATA is read, what it holds, and what may be wrong with it."""
     with library():
         from cnnkit.data.layouts.found import Hints
         from cnnkit.data.loading import inventory
 
         found = inventory(data, encoding, Hints(input, label, task))
-        counts, duplicates = found.counts(), found.duplicates()
-    if as_json:
-        skipped = [asdict(item) for item in found.skipped]
-        summary = {"task": found.task.kind, "classes": found.class_names, "counts": counts}
-        return output.as_json({**summary, "skipped": skipped, "duplicates": duplicates})
-    rows = [
-        (name, *(split[name] for split in counts.values())) for name in next(iter(counts.values()))
-    ]
-    totals = ("(total)", *map(len, found.splits.values()))
-    output.line(f"This data has {found.task.description}.")
-    output.table(("Label", *counts), [*rows, totals])
-    for item in found.skipped:
-        output.line(f"Skipped {item.path}: {item.reason}")
-    for group in duplicates:
-        output.line(f"Duplicates: {', '.join(group)}")
+        if as_json:
+            return output.as_json(found.summary())
+        for line in (*found.decisions(), f"This data has {found.task.description}."):
+            output.line(line)
+        output.counts(found.counts(), [len(split) for split in found.splits.values()])
+        for line in found.findings():
+            output.line(line)
     return None
 
 
@@ -152,7 +143,7 @@ def train(
     ] = None,
     encoding: Encoding = "utf-8",
     vectors: Annotated[
-        Path | None, Option(help="For textcnn: a word2vec or GloVe text file.")
+        Path | None, Option(help="For textcnn: a word2vec, GloVe or fastText file.")
     ] = None,
     flip: Annotated[
         bool | None, Option(help="Mirror half of the pictures, or none. By default they decide.")

@@ -11,14 +11,15 @@ Encoding = Annotated[str, Option(help="Of text files and tables, such as cp1252.
 Target = Annotated[str, Argument(help="A run, a .keras file, an export's folder, or its URL.")]
 Timeout = Annotated[float, Option(help="Seconds to wait for a server.")]
 Source = Annotated[
-    str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or list.")
+    str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or table.")
 ]
 Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
 InputColumn = Annotated[
-    str | None, Option("--input", metavar="COLUMN", help="Of a table's paths or sentences.")
+    str | None, Option("--input", metavar="COLUMN", help="Of a table's files or texts.")
 ]
 LabelColumn = Annotated[
-    str | None, Option("--label", metavar="COLUMN", help="Of a table's labels.")
+    str | None,
+    Option("--label", metavar="COLUMN", help="Of a table's labels; or folder, or filename."),
 ]
 TaskName = Annotated[
     str | None, Option("--task", metavar="TASK", help="classes, labels, number or mask.")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -11,6 +11,7 @@ from rich.cells import cell_len
 # Columns are as wide as these first rows need, so that the rest can be printed as they come.
 _SIZING_ROWS = 200
 _WIDEST_COLUMN = 80
+_MOST_LABELS = 40
 
 
 def as_json(value: Any) -> None:
@@ -51,6 +52,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in chain([headings], first, cells):
         pairs = zip(row, widths, strict=True)
         line("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in pairs).rstrip())
+
+
+def counts(by_split: Mapping[str, Mapping[str, int]], totals: Sequence[int]) -> None:
+    """Print each label's examples. Of many labels, only the commonest and the rarest are shown."""
+    labels = next(iter(by_split.values()))
+    rows: list[tuple[Any, ...]] = [
+        (name, *(split[name] for split in by_split.values())) for name in labels
+    ]
+    if len(rows) > _MOST_LABELS:
+        rows.sort(key=lambda row: -row[1])
+        between = rows[_MOST_LABELS // 4 : -_MOST_LABELS // 4]
+        sums = [sum(column) for column in zip(*(row[1:] for row in between), strict=True)]
+        rows[_MOST_LABELS // 4 : -_MOST_LABELS // 4] = [(f"({len(between):,} others)", *sums)]
+    table(("Label", *by_split), [*rows, ("(total)", *totals)])
 
 
 def figures(lines: Iterable[tuple[str, str]]) -> None:

@@ -1,6 +1,7 @@
 """Follow an object through frames, after Fan et al., beside template matching."""
 
 import argparse
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -42,11 +43,12 @@ def read_boxes(path: Path, count: int) -> np.ndarray:
     rows = cnnkit.data.read_table(path, columns=4)
     rows = rows[1:] if rows and rows[0][1][0][:1].isalpha() else rows
     try:
-        return np.array([cells for _, cells in rows], "float32").reshape(count, 4)
+        boxes = np.array([cells for _, cells in rows], "float32")
     except ValueError:
-        raise cnnkit.CnnkitError(
-            f"{path} must have {count} rows of x, y, width and height."
-        ) from None
+        boxes = np.zeros((0, 4), "float32")
+    if not 0 < len(boxes) <= count:
+        raise cnnkit.CnnkitError(f"{path} must have up to {count} rows of x, y, width and height.")
+    return boxes
 
 
 def share_near(boxes: np.ndarray, truth: np.ndarray) -> float:
@@ -69,7 +71,17 @@ def drawn(frames: Sequence[Path], tracks: dict[str, np.ndarray]) -> Iterator[Ima
 
 def job(given: argparse.Namespace) -> None:
     frames = cnnkit.data.files_in([given.frames])
+    frames = frames[given.first - 1 :] if given.first > 0 else []
+    if not frames:
+        raise cnnkit.CnnkitError(f"`--first` must count a frame from 1; got {given.first}.")
     truth = given.truth and read_boxes(given.truth, len(frames))
+    if truth is not None and len(truth) < len(frames):
+        print(
+            f"{given.truth} has boxes for only {len(truth)} frames, taken to start at "
+            f"{frames[0].name}. `--first` starts at another.",
+            file=sys.stderr,
+        )
+        frames = frames[: len(truth)]
     model = given.model
     if model is None:
         model = running.train(given, "tracknet", cnnkit.data.load(given.photos, labelled=False))
@@ -92,6 +104,7 @@ def job(given: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("frames", type=Path, help="a folder of frames, which sort by name")
+    parser.add_argument("--first", type=int, default=1, help="the frame that has the box, from 1")
     parser.add_argument("--box", type=float, nargs=4, required=True, metavar=("X", "Y", "W", "H"))
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--photos", help="a folder of any still photos, to train on")

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from tensorflow.core.protobuf.meta_graph_pb2 import TensorInfo
 
 import cnnkit
-from cnnkit.data.layouts import cifar, idx
+from cnnkit.data.layouts import idx
 from cnnkit.serving import rest
 
 _TOKENS = (b"[", b"]", b"{}", b"null", b"1e999", b"9" * 400, b"\xff" * 4, bytes(4), b'"\\ud800"')
@@ -32,7 +32,7 @@ def request(path: Path) -> None:
 
 PARSERS: dict[str, tuple[Callable[[Path], object], list[bytes]]] = {
     "idx": (idx.read_array, [b"\0\0\x08\x02\0\0\0\x02\0\0\0\x03abcdef"]),
-    "CIFAR": (lambda path: cifar.read(path.parent), [bytes(3073)]),
+    "CIFAR": (cnnkit.data.load, [bytes(3073)]),
     "EXIF and image headers": (cnnkit.data.read_image, [picture("JPEG"), picture("PNG")]),
     "request JSON": (
         request,

@@ -2,10 +2,10 @@
 
 from cnnkit.data.batches import pipeline
 from cnnkit.data.example_files import read_image, read_input
-from cnnkit.data.layouts.folders import files_in
-from cnnkit.data.layouts.tables import read_table
+from cnnkit.data.listing import files_in
 from cnnkit.data.loading import load
 from cnnkit.data.split import Data, Split
+from cnnkit.data.tables.text import read_table
 
 __all__ = [
     "Data",

@@ -1,6 +1,7 @@
 """The tf.data pipeline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
@@ -75,6 +76,12 @@ def epochs_of(
     return dataset
 
 
+def _takes_the_range(model: Any, split: Split) -> bool:
+    """A model that is new, or about to be trained, takes the range of deep pictures from them."""
+    is_new = model.trained_on is None and (bool(model.random_start) or not model.spec.network)
+    return not getattr(model.spec.input, "value_range", None) and (is_new or split.name == "train")
+
+
 def pipeline(
     split: Split,
     model: Any,
@@ -103,7 +110,10 @@ def pipeline(
     if not all(isinstance(step, Augmentation) for step in augment):
         raise CnnkitError(f"`augment` must be a list from `cnnkit.augment`; got {augment}.")
     require_at_least("batch_size", batch_size, 1)
-    feed = fetching.feed(split, spec_of(model), augment)
+    spec = spec_of(model)
+    if _takes_the_range(model, split):
+        model.spec = spec = replace(spec, input=spec.input.with_range_of(split.examples))
+    feed = fetching.feed(split, spec, augment)
     dataset = epochs_of(
         feed, batch_size, split.name == "train" if shuffle is None else shuffle, seed
     )

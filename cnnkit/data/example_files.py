@@ -5,26 +5,27 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import soundfile
 
 from cnnkit import progress
 from cnnkit.data import store
-from cnnkit.data.examples import DIGEST_TYPE, Examples, median_proportions
+from cnnkit.data.examples import DIGEST_TYPE, Examples
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import Input, identity
-from cnnkit.inputs.convert import upright_size
+from cnnkit.inputs import Input, depth, identity, wav
+from cnnkit.inputs.convert import InMemory, is_deep, upright_size
 from cnnkit.inputs.reading import (
     DECODERS,
     example_reader,
     file_reader,
     identity_reader,
     kind_of_file,
+    own_values,
     portable_bytes,
+    whole_picture_reader,
 )
 from cnnkit.models.model import spec_of
 from cnnkit.statistics import spread_rows
@@ -43,9 +44,10 @@ def in_parallel(work: Callable[[A], B], items: Sequence[A], large: bool = False)
             yield from pool.map(work, items[start : start + ahead])
 
 
-def named_errors(read: Callable[[Path], B], path: Path) -> B:
+def named_errors(read: Callable[[Any], B], path: Path | InMemory) -> B:
     """Call a reader whose errors give a bare reason, and add the file's name to them."""
-    if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
+    # `Path.exists` raises for a long sentence.
+    if isinstance(path, Path) and not os.path.exists(path):  # noqa: PTH110
         raise MissingPathError(f"{path} does not exist. Give the path of a file.")
     try:
         return read(path)
@@ -53,7 +55,7 @@ def named_errors(read: Callable[[Path], B], path: Path) -> B:
         raise CnnkitError(f"{path} cannot be read: {error}.") from error
 
 
-def or_error(read: Callable[[Path], B], path: Path) -> B | CnnkitError:
+def or_error(read: Callable[[Any], B], path: Path | InMemory) -> B | CnnkitError:
     """Do as `named_errors` does, but return the error, so that other files can go on."""
     try:
         return named_errors(read, path)
@@ -65,11 +67,13 @@ def or_error(read: Callable[[Path], B], path: Path) -> B | CnnkitError:
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     """Return a picture as upright RGB uint8, with transparency on white.
 
+    One of more than 8 bits is scaled by the range that its values have, such as 12 bits or 0..1.
+
     >>> PIL.Image.new("RGBA", (3, 2)).save("clear.png")
     >>> cnnkit.data.read_image("clear.png")[0, 0]
     array([255, 255, 255], dtype=uint8)
     """
-    return named_errors(file_reader(None), Path(path).expanduser())
+    return named_errors(whole_picture_reader(None), Path(path).expanduser())
 
 
 def read_input(path: str | os.PathLike[str], model: Any) -> np.ndarray:
@@ -93,23 +97,21 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
-def file_size(path: Path) -> int:
-    return _stamp(path)[0]
+def file_size(path: Path | InMemory) -> int:
+    return _stamp(path)[0] if isinstance(path, Path) else path.size
 
 
 class ExampleFiles(Examples):
     """Files by their names relative to `root`. `part` tells apart several lists with one root."""
 
-    def __init__(self, root: Path, names: Sequence[str], part: str = "") -> None:
-        super().__init__(str(root.resolve() / part))
+    def __init__(
+        self, root: Path, names: Sequence[str], part: str = "", kind: str | None = None
+    ) -> None:
+        super().__init__(str(root.resolve() / part), names)
         self._root = root.resolve()
-        self._names = names
-        self.kind = Counter(map(kind_of_file, names)).most_common(1)[0][0]
+        self.kind = kind or Counter(map(kind_of_file, names)).most_common(1)[0][0]
         self._stamps = np.zeros((len(names), 2), "int64")
         self._findings: store.Findings | None = None
-
-    def name(self, row: int) -> str:
-        return self._names[row]
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -133,23 +135,32 @@ class ExampleFiles(Examples):
         if self.kind != "image":
             return super().originals(rows)
         paths = [self._root / self._names[row] for row in rows]
-        return in_parallel(read_image, paths, large=True)
+        read = partial(named_errors, whole_picture_reader(self.value_range))
+        return in_parallel(read, paths, large=True)
 
     def contents(self, rows: np.ndarray) -> Iterator[bytes]:
         return (named_errors(portable_bytes, self._root / self._names[row]) for row in rows)
 
-    def proportions(self) -> float:
-        paths = (self._root / self._names[row] for row in spread_rows(len(self._names), 200))
+    def _own_range(self) -> depth.ValueRange | None:
+        def deep_values(name: str) -> np.ndarray | None:
+            try:
+                return own_values(self._root / name) if is_deep(self._root / name) else None
+            except CnnkitError:  # It is reported when it is decoded.
+                return None
+
+        some = (self._root / self._names[row] for row in spread_rows(len(self), 200))
+        if self.kind != "image" or not any(map(is_deep, some)):
+            return None
+        pictures = in_parallel(deep_values, self._names, large=True)
+        return depth.range_of(picture for picture in pictures if picture is not None)
+
+    def sizes(self, rows: np.ndarray) -> list[tuple[int, int]]:
+        paths = (self._root / self._names[row] for row in rows)
         sizes = (upright_size(path) for path in paths if path.is_file())
-        return median_proportions([size for size in sizes if size and min(size)])
+        return [size for size in sizes if size and min(size)]
 
     def rates_and_seconds(self, rows: np.ndarray) -> list[tuple[int, float]]:
-        def measure(row: int) -> tuple[int, float]:
-            with (self._root / self._names[row]).open("rb") as file:
-                header = soundfile.info(file)
-            return header.samplerate, header.duration
-
-        return list(map(measure, rows))
+        return [wav.rate_and_seconds(self._root / self._names[row]) for row in rows]
 
     @cached_property
     def identities(self) -> np.ndarray:

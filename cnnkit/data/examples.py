@@ -10,13 +10,10 @@ import numpy as np
 from cnnkit.data import store
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import KINDS, Input
+from cnnkit.inputs.depth import ValueRange
+from cnnkit.statistics import spread_rows
 
 DIGEST_TYPE = "S16"
-
-
-def median_proportions(sizes: Sequence[Sequence[int]]) -> float:
-    """Take heights and widths. A median of logarithms treats upright and level pictures alike."""
-    return float(np.exp(np.median([np.log(width / height) for height, width in sizes] or 0)))
 
 
 def digest(data: Any) -> bytes:
@@ -33,9 +30,13 @@ class Examples:
 
     kind = "image"
 
-    def __init__(self, origin: str) -> None:
-        self.origin = origin
+    def __init__(self, origin: str, names: Sequence[str] = ()) -> None:
+        self.origin, self._names = origin, names
+        self._leader: Examples | None = None
         self._stores: dict[Input, store.Store] = {}
+
+    def __len__(self) -> int:
+        return len(self._names)
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -47,9 +48,27 @@ class Examples:
         """For each example, a number that follows from its pixels, samples or words alone."""
         raise NotImplementedError
 
+    def _own_range(self) -> ValueRange | None:
+        return None
+
+    @cached_property
+    def value_range(self) -> ValueRange | None:
+        """For pictures of more than 8 bits, the values that are black and white."""
+        return (self._leader and self._leader.value_range) or self._own_range()
+
+    def scaled_as(self, training: "Examples") -> None:
+        """Take the training examples' range, so that a data set has one."""
+        self._leader = None if training is self else training
+
+    def sizes(self, rows: np.ndarray) -> list[tuple[int, int]]:
+        """Return the height and the width of those of these pictures that can be read."""
+        raise NotImplementedError
+
     def proportions(self) -> float:
         """Return the pictures' median width over height."""
-        raise NotImplementedError
+        # A median of logarithms treats upright and level pictures alike.
+        sizes = self.sizes(spread_rows(len(self), 200))
+        return float(np.exp(np.median([np.log(width / height) for height, width in sizes] or 0)))
 
     def contents(self, rows: np.ndarray) -> Iterator[bytes]:
         """Yield these files in a format that an export reads."""
@@ -63,7 +82,7 @@ class Examples:
         return KINDS[self.kind].noun
 
     def name(self, row: int) -> str:
-        return f"{self.origin}[{row}]"
+        return self._names[row] if self._names else f"{self.origin}[{row}]"
 
     def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield these pictures at their own sizes, singly or in batches. `rows` is sorted."""

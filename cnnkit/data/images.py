@@ -1,7 +1,7 @@
-"""Pictures in an array."""
+"""Pictures in memory: one array, or a list of arrays of several sizes."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,62 +11,95 @@ import tensorflow as tf
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import ImageInput, identity
+from cnnkit.inputs import ImageInput, depth, identity
 from cnnkit.inputs.pixels import to_canvas
 
 
+def _checked(origin: str, pixels: Any) -> np.ndarray:
+    array = np.asarray(pixels)
+    given = array.shape
+    array = array[..., None] if array.ndim == 3 else array
+    if array.ndim != 4 or array.shape[-1] not in (1, 3) or 0 in array.shape:
+        raise CnnkitError(
+            f"The images of {origin} must have shape (count, height, width), with or without "
+            f"a last axis of 1 or 3 channels; got {given}."
+        )
+    if array.dtype.kind not in "iufb":
+        raise CnnkitError(f"The images of {origin} must be numbers; got {array.dtype}.")
+    if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
+        raise CnnkitError(f"The images of {origin} have values that are NaN or infinite.")
+    return np.ascontiguousarray(array * np.uint8(255) if array.dtype == bool else array)
+
+
 class ArrayImages(Examples):
-    def __init__(self, origin: str, pixels: Any) -> None:
-        super().__init__(origin)
-        array = np.asarray(pixels)
-        given = array.shape
-        array = array[..., None] if array.ndim == 3 else array
-        if array.ndim != 4 or array.shape[-1] not in (1, 3) or 0 in array.shape:
-            raise CnnkitError(
-                f"The images of {origin} must have shape (count, height, width), with or without "
-                f"a last axis of 1 or 3 channels; got {given}."
-            )
-        if array.dtype != np.uint8:
-            if array.dtype.kind not in "iuf":
-                raise CnnkitError(f"The images of {origin} must be numbers; got {array.dtype}.")
-            low, high = array.min(), array.max()
-            if not (low >= 0 and high <= 255) or (array.dtype.kind == "f" and 0 < high <= 1):
-                raise CnnkitError(
-                    f"The images of {origin} must have raw pixel values, 0 to 255, since each "
-                    f"model scales its own input; got {low:g} to {high:g}."
-                )
-            array = np.rint(array).astype("uint8")
-        self._pixels = np.ascontiguousarray(array)
+    def __init__(self, origin: str, pixels: Any, names: Sequence[str] = ()) -> None:
+        super().__init__(origin, names)
+        self._pixels: Any = _checked(origin, pixels)
 
     def __len__(self) -> int:
         return len(self._pixels)
 
-    @cached_property
-    def digests(self) -> np.ndarray:
-        return np.array([digest(picture) for picture in self._pixels], DIGEST_TYPE)
-
-    @cached_property
-    def identities(self) -> np.ndarray:
-        batches = map(tf.constant, self._in_batches(np.arange(len(self))))
-        return np.concatenate([identity.of_pictures(batch) for batch in batches])
-
-    def proportions(self) -> float:
-        return self._pixels.shape[2] / self._pixels.shape[1]
-
-    def _in_batches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+    def _raw(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         step = max(1, (1 << 24) // self._pixels[0].size)
         return (self._pixels[rows[i : i + step]] for i in range(0, len(rows), step))
 
-    originals = _in_batches
+    def _own_range(self) -> depth.ValueRange | None:
+        found = depth.range_of(picture for picture in self._pixels if picture.dtype != np.uint8)
+        return None if found == depth.EIGHT_BITS else found
+
+    @property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self))
+
+    def _eight_bit(self, rows: np.ndarray, scale: depth.ValueRange | None) -> Iterator[np.ndarray]:
+        scale = scale or self.value_range or depth.EIGHT_BITS
+        for batch in self._raw(rows):
+            is_deep = batch.dtype != np.uint8
+            yield depth.to_eight_bits(batch.astype("float32"), scale).numpy() if is_deep else batch
+
+    def originals(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return self._eight_bit(rows, None)
+
+    def _exact(self) -> Iterator[np.ndarray]:
+        """Yield all the pictures, by values that do not depend on any other picture."""
+        return self._raw(self._rows) if self.value_range else self.originals(self._rows)
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        return np.array([digest(one) for batch in self._exact() for one in batch], DIGEST_TYPE)
+
+    @cached_property
+    def identities(self) -> np.ndarray:
+        def of_batch(batch: np.ndarray) -> Any:
+            if batch.dtype == np.uint8:
+                return identity.of_pictures(tf.constant(batch))
+            return depth.identities(batch)
+
+        return np.concatenate([*map(of_batch, self._exact())])
+
+    def sizes(self, rows: np.ndarray) -> list[tuple[int, int]]:
+        return [self._pixels[row].shape[:2] for row in rows]
 
     def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
-        for batch in self._in_batches(np.arange(len(self))):
+        for batch in self._eight_bit(self._rows, image.value_range):
             yield to_canvas(tf.constant(batch), image).numpy(), identity.UNKNOWN
 
     def _build_store(self, image: ImageInput) -> store.Store:
-        if 2 * self._pixels[0].size < math.prod(image.canvas):
-            # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
-            return store.MemoryStore(
-                self._pixels, store.Findings(), partial(to_canvas, image=image)
-            )
-        return super()._build_store(image)
+        if isinstance(self._pixels, list) or 2 * self._pixels[0].size >= math.prod(image.canvas):
+            return super()._build_store(image)
+        # Small pictures are enlarged batch by batch: MNIST at AlexNet's size would be 12 GB.
+        pixels = self._pixels
+        if pixels.dtype != np.uint8:
+            pixels = np.concatenate([*self._eight_bit(self._rows, image.value_range)])
+        return store.MemoryStore(pixels, store.Findings(), partial(to_canvas, image=image))
+
+
+class ListedImages(ArrayImages):
+    """Pictures of several sizes, each an array of its own."""
+
+    def __init__(self, origin: str, pictures: Sequence[np.ndarray]) -> None:
+        Examples.__init__(self, origin)
+        self._pixels = [_checked(origin, picture[None])[0] for picture in pictures]
+
+    def _raw(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return (self._pixels[row][None] for row in rows)

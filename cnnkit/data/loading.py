@@ -1,24 +1,27 @@
 """From what a layout found to checked splits."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from natsort import natsorted
 
 from cnnkit import inputs, tasks
 from cnnkit.data import holding_out, layouts
 from cnnkit.data.examples import Examples
-from cnnkit.data.layouts.found import Found, Hints
-from cnnkit.data.layouts.tables import NoSuchColumn
+from cnnkit.data.inventory import Inventory
+from cnnkit.data.layouts.found import Found, Hints, NoSuchColumn
 from cnnkit.data.split import Data, Origin, Skipped, Split
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs import Input
 from cnnkit.spec import Spec
 from cnnkit.tasks import Task
+from cnnkit.tasks.named_classes import NamedClasses
+from cnnkit.tasks.spellings import whole_number
 
 T = TypeVar("T")
 
@@ -27,56 +30,51 @@ _ORDER = ("all", "train", "validation", "test")
 Wanted = Input | Callable[[Examples], Input | None] | None
 
 
-@dataclass(frozen=True)
-class Inventory:
-    """A source's usable pictures, in its own splits."""
+def _with_names(found: Found, by_number: Mapping[str, str]) -> Found:
+    """Give labels that are numbers their names. A `KeyError` has one that is not among them."""
 
-    splits: dict[str, Split]
-    task: Task
-    skipped: list[Skipped]
+    def named(label: Any) -> Any:
+        if isinstance(label, tuple):
+            return tuple(map(named, label))
+        return label and (by_number.get(label) or by_number[whole_number(str(label))])
 
-    @property
-    def class_names(self) -> list[str]:
-        return list(self.task.names)
-
-    def counts(self) -> dict[str, dict[str, int]]:
-        every = np.concatenate([split.targets for split in self.splits.values()])
-        return {name: self.task.counts(split.targets, every) for name, split in self.splits.items()}
-
-    def duplicates(self) -> list[list[str]]:
-        identities = [split.identities() for split in self.splits.values()]
-        values, times = np.unique(np.concatenate(identities), return_counts=True)
-        groups = defaultdict(list)
-        for split, own in zip(self.splits.values(), identities, strict=True):
-            for place in np.flatnonzero(np.isin(own, values[times > 1])):
-                groups[own[place]].append(split.examples.name(split.rows[place]))
-        return list(groups.values())
+    parts = {
+        split: replace(part, labels=[*map(named, part.labels)])
+        for split, part in found.parts.items()
+    }
+    return replace(found, parts=parts, numbered={})
 
 
-def _renamed(found: Found, names: Sequence[str]) -> Found:
+def _with_given_names(found: Found, names: Sequence[str]) -> Found:
     by_number = {str(number): str(name) for number, name in enumerate(names)}
     if len(set(by_number.values())) != len(names):
         raise CnnkitError("`class_names` must all differ.")
-
-    def renamed(label: Any) -> Any:
-        return tuple(map(renamed, label)) if isinstance(label, tuple) else by_number[label]
-
     try:
-        parts = {
-            split: replace(part, labels=[*map(renamed, part.labels)])
-            for split, part in found.parts.items()
-        }
+        return replace(_with_names(found, by_number), class_names=list(by_number.values()))
     except KeyError as error:
         raise CnnkitError(
             f"`class_names` names the labels 0 to {len(names) - 1}, but the data has {error}."
         ) from None
-    return replace(found, parts=parts, class_names=list(by_number.values()))
+
+
+def _with_own_names(found: Found, asked: str | None) -> Found:
+    """Use the source's names for its numbers, in the numbers' order."""
+    if not found.numbered or (asked and not issubclass(tasks.KINDS[asked], NamedClasses)):
+        return found
+    by_number = {n: found.numbered[n] for n in natsorted(found.numbered)}
+    cells = {label for part in found.parts.values() for label in part.labels}
+    strangers = {cell: cell for cell in cells if isinstance(cell, str) and cell not in by_number}
+    named = _with_names(found, by_number | strangers)
+    training = next(named.parts[split] for split in _ORDER if split in named.parts).labels
+    present = {name for label in set(training) for name in np.ravel(label).tolist()} - {""}
+    ordered = dict.fromkeys([*by_number.values(), *natsorted(present)])
+    return replace(named, class_names=[name for name in ordered if name in present])
 
 
 def _task_of(found: Found, asked: str | None, labels: list[Any], identities: np.ndarray) -> Task:
     name = asked or found.task
     kind = tasks.KINDS[name] if name else tasks.suiting(labels, identities)
-    return kind.for_labels(labels, found.class_names).called(found.heading or "")
+    return kind.for_labels(labels, found.class_names).called(found.heading)
 
 
 def _check(found: Found, called: Any, asked: str | None, wanted: Wanted) -> Inventory:
@@ -104,7 +102,7 @@ def _check(found: Found, called: Any, asked: str | None, wanted: Wanted) -> Inve
     if not splits:
         last = skipped[-1]
         raise CnnkitError(f"{called} has no usable {first.noun}. {last.path}: {last.reason}.")
-    return Inventory(splits, task, skipped)
+    return Inventory(splits, task, skipped, found)
 
 
 def _find(source: Any, kind: str | None, encoding: str, labelled: bool, hints: Hints) -> Found:
@@ -118,15 +116,18 @@ def _find(source: Any, kind: str | None, encoding: str, labelled: bool, hints: H
             f"{_called(source)} has {own.description}, and the task {wanted.kind!r} needs "
             f"{wanted.description}."
         )
+    first = next(found.parts[split] for split in _ORDER if split in found.parts).examples
     for part in found.parts.values():
-        part.examples.require(kind or part.examples.kind)
+        part.examples.require(kind or first.kind)
+        part.examples.scaled_as(first)
     return found
 
 
 def inventory(source: Any, encoding: str = "utf-8", hints: Hints | None = None) -> Inventory:
     """Return what a source holds, even if it is not enough to train on."""
     hints = hints or Hints()
-    return _check(_find(source, None, encoding, True, hints), source, hints.task, None)
+    found = _with_own_names(_find(source, None, encoding, True, hints), hints.task)
+    return _check(found, _called(source), hints.task, None)
 
 
 def load(
@@ -145,19 +146,20 @@ def load(
     """Find, check and split labelled pictures, sounds or sentences.
 
     Args:
-        source: "digits", "tfds:NAME", a path, or what is in memory: (images, labels),
-            (sentences, labels), a (train, test) pair of those, or a dict of them by split.
+        source: "digits", "tfds:NAME", a path, or what is in memory: (examples, labels), a
+            `tf.data.Dataset` of those, a (train, test) pair of either, or a dict of them by split.
         validation_fraction: The share of each class that is held out if the source has no
             validation split. By default a tenth, but no more than about 5,000 examples.
         seed: Fixes that cut.
         class_names: Names for a source whose labels are the numbers from 0.
         prepare_for: A model's `spec.input`. Files are then checked and prepared in one decoding.
         encoding: Of text files and tables.
-        kind: "image", "audio" or "text". By default the files decide; a table with no headings is
-            read as sentences only if this says so.
+        kind: "image", "audio" or "text". By default the source decides.
         labelled: False takes every file under a folder, for a model that needs no classes.
-        input: The heading of a table's column of paths or sentences, if it is not a usual one.
-        label: Likewise for its labels. Columns of 0s and 1s are named with commas between them.
+        input: A table's column of files or texts, by its heading or its number from 1. Several
+            columns of text are named with commas between them.
+        label: Likewise for its labels, or its columns of 0s and 1s. It may also be "folder",
+            "filename", or the folder of one set of masks.
         task: "classes", "labels", "number" or "mask". By default the labels show which.
 
     >>> data = cnnkit.data.load("digits")
@@ -170,7 +172,11 @@ def load(
         )
     hints = Hints(input, label, task)
     found = _find(source, kind, encoding, labelled, hints)
-    found = found if class_names is None else _renamed(found, class_names)
+    found = (
+        _with_own_names(found, task)
+        if class_names is None
+        else _with_given_names(found, class_names)
+    )
     called = _called(source)
     checked = _check(found, called, task, prepare_for)
     if not checked.splits.keys() & {"train", "all"}:
@@ -190,6 +196,7 @@ def load(
         left_out,
         origin,
         hints.columns,
+        list(checked.decisions()),
     )
 
 
@@ -217,6 +224,9 @@ def load_for_model(
         partial(_find, source, spec.input.kind, encoding, spec.output.is_labelled),
     )
     found = with_remembered_columns(read, hints, spec)
+    # A model that was trained on the bare numbers goes on with them.
+    if not all(task.knows(part.labels) for part in found.parts.values()):
+        found = _with_own_names(found, hints.task)
     test = found.parts.get("test")
     # Only the training split can say whether a class that the model lacks is a stray.
     if test_is_enough and test and task.knows(test.labels):
@@ -229,4 +239,4 @@ def load_for_model(
 
 
 def _called(source: Any) -> Any:
-    return "The data" if isinstance(source, tuple | list | dict) else source
+    return source if isinstance(source, str | Path) else "The data"

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,12 +12,13 @@ import tensorflow as tf
 
 from cnnkit import progress
 from cnnkit.data.examples import Examples
+from cnnkit.data.names import some, without_numbers
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs import Input, TextInput
 from cnnkit.statistics import spread_rows
 from cnnkit.tasks import Classes, Task, Vector
 
-_MOST_SKIPS_SHOWN = 20
+_MOST_SKIPS_SHOWN, _MOST_WITH_ONE_REASON = 30, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,11 +123,26 @@ class Skipped:
     reason: str
 
 
+def skipped_in_words(skipped: Sequence[Skipped]) -> Iterator[str]:
+    """Name what was left out. Many with one reason are summed up."""
+    groups = defaultdict(list)
+    for item in skipped:
+        groups[without_numbers(item.reason.replace(item.path, ""))].append(item)
+    lines = []
+    for group in sorted(groups.values(), key=len, reverse=True):
+        if len(group) <= _MOST_WITH_ONE_REASON:
+            lines += [f"Skipped {item.path}: {item.reason}" for item in group]
+        else:
+            paths = some([*dict.fromkeys(item.path for item in group)], 3, 200)
+            lines.append(f"Skipped {len(group):,} ({paths}). For the first, {group[0].reason}")
+    yield from lines[:_MOST_SKIPS_SHOWN]
+    if len(skipped) > len(lines[:_MOST_SKIPS_SHOWN]):
+        yield f"Skipped {len(skipped):,} in all; `cnnkit inspect --json` lists them."
+
+
 def note_skipped(skipped: Sequence[Skipped]) -> None:
-    for item in skipped[:_MOST_SKIPS_SHOWN]:
-        progress.note(f"Skipped {item.path}: {item.reason}")
-    if len(skipped) > _MOST_SKIPS_SHOWN:
-        progress.note(f"Skipped {len(skipped):,} in all; `cnnkit inspect` lists them.")
+    for line in skipped_in_words(skipped):
+        progress.note(line)
 
 
 @dataclass(frozen=True)
@@ -151,6 +168,7 @@ class Data:
         left_out: Sound examples that a split does without, so that no figure is flattered: by
             the reason, their names.
         columns: The `input` and the `label` that `load` was given.
+        notes: Sentences that say how the source was read: its layout, columns and merged labels.
 
     >>> cnnkit.data.load("digits").counts["train"]["7"]
     1000
@@ -166,6 +184,7 @@ class Data:
     left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)
     origin: Origin | None = field(default=None, repr=False)
     columns: Mapping[str, str] = field(default_factory=dict, repr=False)
+    notes: Sequence[str] = field(default=(), repr=False)
 
     @property
     def task(self) -> Task:

@@ -22,7 +22,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import Input, identity
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _ALIGNMENT = 64
 
 # A batch of canvases with their identities, or the reason why the next example cannot be read.
@@ -125,6 +125,12 @@ def fill(
     return found
 
 
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder
+
+
 def _short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
@@ -144,8 +150,7 @@ def build(
 
         return MemoryStore(pixels, fill(prepare(), count, keep))
 
-    folder = Path(os.environ.get("CNNKIT_CACHE") or platformdirs.user_cache_dir("cnnkit"))
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder = cache_folder()
     slot = _short_hash(origin, input_spec)
     contents = _short_hash(_CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
     path = folder / f"{slot}-{contents}.pixels"

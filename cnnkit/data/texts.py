@@ -1,6 +1,6 @@
 """Sentences in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,16 +15,19 @@ from cnnkit.inputs.text import MOST_BYTES, TOO_LONG, identities
 class Texts(Examples):
     kind = "text"
 
-    def __init__(self, origin: str, texts: Sequence[str], names: Sequence[str] = ()) -> None:
-        super().__init__(origin)
+    def __init__(
+        self,
+        origin: str,
+        texts: Sequence[str],
+        names: Sequence[str] = (),
+        failures: Mapping[int, str] | None = None,
+    ) -> None:
+        super().__init__(origin, names)
         self._encoded = np.array([text.encode(errors="replace") for text in texts], object)
-        self._names = names
+        self._failures = dict(failures or {})
 
     def __len__(self) -> int:
         return len(self._encoded)
-
-    def name(self, row: int) -> str:
-        return self._names[row] if self._names else super().name(row)
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -36,7 +39,8 @@ class Texts(Examples):
         return np.concatenate([identities([text.decode() for text in some]) for some in batches])
 
     def unreadable(self, input_spec: Input | None) -> dict[int, str]:
-        return {row: TOO_LONG for row, text in enumerate(self._encoded) if len(text) > MOST_BYTES}
+        too_long = (row for row, text in enumerate(self._encoded) if len(text) > MOST_BYTES)
+        return dict.fromkeys(too_long, TOO_LONG) | self._failures
 
     def _build_store(self, input_spec: TextInput) -> store.Store:
         return store.MemoryStore(self._encoded, store.Findings())

@@ -65,6 +65,11 @@ class AudioInput(Input):
     def in_words(self) -> str:
         return f"stretches of {self.samples / self.sample_rate:.3g} s, at {self.sample_rate:,} Hz"
 
+    @classmethod
+    def measures(cls, split: "Split") -> dict[str, Any]:
+        rates, seconds = _rates_and_seconds(split)
+        return {"seconds": seconds, "hertz": rates}
+
     def builder_arguments(self, split: "Split") -> dict[str, Any]:
         rates, seconds = _rates_and_seconds(split)
         rate = min(int(np.percentile(rates, 50, method="lower")), self.sample_rate)

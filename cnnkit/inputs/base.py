@@ -13,6 +13,7 @@ from cnnkit.ops.datasets import Fetch, gathering
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
+    from cnnkit.data.examples import Examples
     from cnnkit.inputs.image import ImageInput
 
 Tensors = dict[str, tf.Tensor]
@@ -75,6 +76,11 @@ class Input:
         """Return this input, if it is one picture."""
         return None
 
+    @classmethod
+    def measures(cls, split: "Split") -> dict[str, Any]:
+        """Return the sizes of these examples, such as each one's width and height."""
+        return {}
+
     # Fitting it to data.
 
     def reshaped(self, shape: Iterable[int] | None) -> Self:
@@ -87,6 +93,10 @@ class Input:
 
     def adapted(self, split: "Split", options: Mapping[str, Any]) -> Self:
         """Return this input fitted to training data. `options` are the builder's."""
+        return self
+
+    def with_range_of(self, examples: "Examples") -> Self:
+        """Return this input with the scale that pictures of more than 8 bits need."""
         return self
 
     def for_training(self, whole: bool) -> Self:
@@ -109,6 +119,10 @@ class Input:
 
     def accepted(self, batch: Any) -> Any:
         """Return a batch that was given to the model itself, in the form that its layers take."""
+        return batch
+
+    def from_array(self, batch: np.ndarray) -> np.ndarray:
+        """Return an array that was given to the model itself, in the scale of its pipeline."""
         return batch
 
     def _augmented(self, canvases: tf.Tensor) -> tf.Tensor:

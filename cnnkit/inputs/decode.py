@@ -5,7 +5,7 @@ from functools import partial
 
 import tensorflow as tf
 
-from cnnkit.inputs import headers
+from cnnkit.inputs import depth, headers
 
 MOST_PIXELS = 200_000_000
 TOO_LARGE = f"the picture is over the limit of {MOST_PIXELS // 10**6} megapixels"
@@ -79,7 +79,7 @@ def _on_white(image: tf.Tensor, drawing: bool) -> tf.Tensor:
 
 
 def _png(data: tf.Tensor, drawing: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    size, depth = headers.png_header(data)
+    size, bits = headers.png_header(data)
     data = require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
 
     def few_bits() -> tf.Tensor:
@@ -90,13 +90,41 @@ def _png(data: tf.Tensor, drawing: bool) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.tile(image, (1, 1, tf.where(channels < 3, 3, 1)))
 
     image = tf.cond(
-        depth < 8, few_bits, lambda: _on_white(tf.io.decode_png(data, channels=4), drawing)
+        bits < 8, few_bits, lambda: _on_white(tf.io.decode_png(data, channels=4), drawing)
     )
     return image, headers.png_orientation(data)
 
 
+def deep_pixels(data: tf.Tensor) -> tf.Tensor:
+    """Decode a PNG for which `depth.is_deep` holds to upright RGBA floats, with its own values."""
+
+    def appended() -> tf.Tensor:
+        values = depth.appended_values(data)
+        colour = tf.broadcast_to(values, tf.concat([tf.shape(values)[:2], [3]], 0))
+        return tf.pad(colour, [(0, 0), (0, 0), (0, 1)], constant_values=65535)
+
+    def sixteen_bits() -> tf.Tensor:
+        checked = require(_pixels(headers.png_header(data)[0]) <= MOST_PIXELS, TOO_LARGE, data)
+        image = tf.cast(tf.io.decode_png(checked, 4, tf.uint16), tf.float32)
+        return _upright(image, headers.png_orientation(data))
+
+    image = tf.cond(depth.has_appendix(data), appended, sixteen_bits)
+    return tf.ensure_shape(image, (None, None, 4))
+
+
+def _scaled(data: tf.Tensor, value_range: depth.ValueRange, drawing: bool) -> tf.Tensor:
+    image = deep_pixels(data)
+    colour = depth.to_eight_bits(image[..., :3], value_range)
+    return _on_white(
+        tf.concat([colour, depth.to_eight_bits(image[..., 3:], (0, 65535))], -1), drawing
+    )
+
+
 def decode_image(
-    data: tf.Tensor, needed_side: int | None = None, drawing: bool = False
+    data: tf.Tensor,
+    needed_side: int | None = None,
+    drawing: bool = False,
+    value_range: depth.ValueRange | None = None,
 ) -> tf.Tensor:
     """Decode one JPEG or PNG to upright RGB uint8, with transparency on white.
 
@@ -104,7 +132,18 @@ def decode_image(
         needed_side: The size that the picture is about to be shrunk to. A camera JPEG may then
             come out smaller than it is, but at least twice this size.
         drawing: Whether white ink on nothing, which would vanish, is turned black.
+        value_range: Scales a picture of more than 8 bits. With none, it gives its top 8.
     """
+    if value_range is not None:
+        is_deep = headers.starts_with(data, headers.PNG_SIGNATURE) & (
+            (headers.png_header(data)[1] == 16) | depth.has_appendix(data)
+        )
+        image = tf.cond(
+            is_deep,
+            lambda: _scaled(data, value_range, drawing),
+            lambda: decode_image(data, needed_side, drawing),
+        )
+        return tf.ensure_shape(image, (None, None, 3))
     is_jpeg = headers.starts_with(data, headers.JPEG_SIGNATURE)
     is_png = headers.starts_with(data, headers.PNG_SIGNATURE)
     data = require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)

@@ -11,12 +11,14 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import depth
 from cnnkit.inputs.base import Input, Network, Outputs, Signature, Tensors
 from cnnkit.inputs.pixels import bytes_to_canvas, samples
 from cnnkit.ops import framing
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
+    from cnnkit.data.examples import Examples
 
 # An input is never longer than this many times its breadth. Longer pictures are squeezed.
 _MOST_ELONGATION = 8
@@ -33,6 +35,8 @@ class ImageInput(Input):
             fits inside it and is padded with black (28, then 32).
         framing: "centre" keeps a picture's proportions, as above. "stretch" brings all of it to
             `resize`. "digit" finds one drawn figure, and sizes and centres it as MNIST did.
+        value_range: The values that are black and white in a picture of more than 8 bits. Training
+            takes it from the data.
     """
 
     kind = tensor_name = "image"
@@ -42,6 +46,7 @@ class ImageInput(Input):
     shape: tuple[int, int, int]
     resize: tuple[int, int]
     framing: str = "centre"
+    value_range: depth.ValueRange | None = None
 
     def __post_init__(self) -> None:
         sizes_known = all(isinstance(size, Integral) and size > 0 for size in self.shape)
@@ -77,11 +82,11 @@ class ImageInput(Input):
         new: Any = tuple(shape)
         ImageInput(new, new[:2])  # Refuses a malformed shape before it is used in arithmetic.
         height, width = (round(new[i] * self.resize[i] / self.shape[i]) for i in (0, 1))
-        return ImageInput((int(new[0]), int(new[1]), int(new[2])), (height, width), self.framing)
+        return replace(self, shape=(int(new[0]), int(new[1]), int(new[2])), resize=(height, width))
 
     def whole(self) -> "ImageInput":
         """Return an input of this shape that cuts nothing off a picture."""
-        return self if self.padded else ImageInput(self.shape, self.crop, "stretch")
+        return self if self.padded else replace(self, resize=self.crop, framing="stretch")
 
     def in_proportion(self, ratio: float, stride: int, least_side: int | None) -> "ImageInput":
         """Return this input, about `ratio` times as wide as it is high.
@@ -103,10 +108,17 @@ class ImageInput(Input):
     def in_words(self) -> str:
         is_whole = self.padded or (self.framing == "stretch" and self.canvas == self.shape)
         sides = "x".join(map(str, self.shape))
-        return f"{'all' if is_whole else 'the centre'} of each picture, at {sides}"
+        scale = ", with {:g} as black and {:g} as white".format(*self.value_range or (0, 0))
+        part = "all" if is_whole else "the centre"
+        return f"{part} of each picture, at {sides}{scale if self.value_range else ''}"
 
     def as_image(self) -> "ImageInput":
         return self
+
+    @classmethod
+    def measures(cls, split: "Split") -> dict[str, Any]:
+        heights, widths = np.reshape(split.examples.sizes(split.rows), (-1, 2)).T
+        return {"width": widths, "height": heights}
 
     def builder_arguments(self, split: "Split") -> dict[str, Any]:
         """A network for scenes takes the pictures' own size, up to its default one."""
@@ -115,6 +127,9 @@ class ImageInput(Input):
         size = np.median([picture.shape[-3:-1] for picture in split.sample(500).pixels()], 0)
         size *= min(1, max(self.crop) / size.max())
         return {"input_shape": (*(max(16, 4 * round(side / 4)) for side in size), self.shape[2])}
+
+    def with_range_of(self, examples: "Examples") -> "ImageInput":
+        return replace(self, value_range=examples.value_range or self.value_range)
 
     def for_training(self, whole: bool) -> "ImageInput":
         # Cropping each picture to its ink would harm other data.
@@ -128,6 +143,16 @@ class ImageInput(Input):
         return (
             framing.as_input(batch, self.shape, self.resize) if hasattr(batch, "shape") else batch
         )
+
+    def from_array(self, batch: np.ndarray) -> np.ndarray:
+        """Scale an array that is not in 0..255 already: deep integers, or floats such as 0..1."""
+        if self.value_range is None or batch.dtype == np.uint8 or not batch.size:
+            return batch
+        white = self.value_range[1]
+        may_be_scaled = batch.dtype.kind == "f" and batch.min() >= 0 and batch.max() <= 255
+        if may_be_scaled and (white > 16 or batch.max() > 1.5 * white):
+            return batch
+        return depth.to_eight_bits(batch.astype("float32"), self.value_range).numpy()
 
     def answering(self, ten_crop: bool) -> Callable[[Network, tf.Tensor], tf.Tensor]:
         if not ten_crop:

@@ -63,7 +63,7 @@ def to_canvas(images: tf.Tensor, image: "ImageInput") -> tf.Tensor:
 def _decoded(data: tf.Tensor, image: "ImageInput") -> tf.Tensor:
     drawing = image.framing == "digit"
     needed_side = digits.WORKING_SIDE if drawing else max(image.resize)
-    return decode.decode_image(data, needed_side, drawing)[None]
+    return decode.decode_image(data, needed_side, drawing, image.value_range)[None]
 
 
 def bytes_to_canvas(data: tf.Tensor, image: "ImageInput") -> tf.Tensor:

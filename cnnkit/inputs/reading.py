@@ -13,24 +13,31 @@ import numpy as np
 import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import convert, decode, pixels, stretches, wav
+from cnnkit.inputs import convert, decode, depth, identity, pixels, stretches, wav
 from cnnkit.inputs.base import Input
 
 # Each has `bytes_to_canvas`, `bytes_to_example` and `identify`.
 DECODERS: dict[str, Any] = {"image": pixels, "audio": stretches}
 _TRACING = threading.Lock()
 
+# A file, a picture in memory, or bytes that an export reads.
+Readable = Path | convert.InMemory | bytes
+
 
 def kind_of_file(path: str | Path) -> str:
     return "audio" if Path(path).suffix.lower() in wav.SUFFIXES else "image"
 
 
-def portable_bytes(path: Path, kind: str | None = None, most_bytes: float = math.inf) -> bytes:
-    """Return a file in a format that an export reads. Errors give the reason alone."""
-    if not path.is_file():  # Opening a pipe would wait for ever.
-        raise CnnkitError("it is not a file" if path.exists() else os.strerror(errno.ENOENT))
-    module = wav if (kind or kind_of_file(path)) == "audio" else convert
-    return module.portable_bytes(path, most_bytes)
+def portable_bytes(given: Readable, kind: str | None = None, most_bytes: float = math.inf) -> bytes:
+    """Return an example in a format that an export reads. Errors give the reason alone."""
+    if isinstance(given, bytes):
+        return given
+    if isinstance(given, convert.InMemory):
+        return convert.portable_bytes(given, most_bytes)
+    if not given.is_file():  # Opening a pipe would wait for ever.
+        raise CnnkitError("it is not a file" if given.exists() else os.strerror(errno.ENOENT))
+    module = wav if (kind or kind_of_file(given)) == "audio" else convert
+    return module.portable_bytes(given, most_bytes)
 
 
 @functools.cache
@@ -40,12 +47,12 @@ def _traced(function: Callable[..., Any], *settings: Any) -> Callable[[tf.Tensor
         return graph.get_concrete_function(tf.TensorSpec((), tf.string))
 
 
-def _reader(kind: str, function: Callable[..., Any], *settings: Any) -> Callable[[Path], Any]:
+def _reader(kind: str, function: Callable[..., Any], *settings: Any) -> Callable[[Readable], Any]:
     """Return a function of a path that is safe for threads. Its errors give the reason alone."""
     with _TRACING:
         traced = _traced(function, *settings)
 
-    def read(path: Path) -> Any:
+    def read(path: Readable) -> Any:
         try:
             results = traced(tf.constant(portable_bytes(path, kind)))
         except (tf.errors.OpError, UnicodeDecodeError) as error:
@@ -55,17 +62,53 @@ def _reader(kind: str, function: Callable[..., Any], *settings: Any) -> Callable
     return read
 
 
-def file_reader(input_spec: Input | None) -> Callable[[Path], np.ndarray]:
-    """Read a file's canvas or, with no input to prepare it for, all of its pixels."""
-    if input_spec is None:
-        return _reader("image", decode.decode_image)
+def file_reader(input_spec: Input) -> Callable[[Readable], np.ndarray]:
+    """Read a file's canvas."""
     return _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_canvas, input_spec)
+
+
+def own_values(given: Readable) -> np.ndarray:
+    """Return a picture as upright RGB: uint8, or wider if it has more than 8 bits."""
+    if not depth.is_deep(data := portable_bytes(given, "image")):
+        return _reader("image", decode.decode_image)(data)
+    values = _reader("image", decode.deep_pixels)(data)[..., :3]
+    # Only floats may mean 0..1, and a float picture of whole numbers does so only if it is binary.
+    is_whole = values.max() > 1 and abs(values).max() < 2**31 and (values == values.round()).all()
+    return values.astype("int32") if is_whole else values
+
+
+def whole_picture_reader(value_range: depth.ValueRange | None) -> Callable[[Readable], np.ndarray]:
+    """Read all of a picture's pixels. With no range, one of more than 8 bits has its own."""
+
+    def read(given: Readable) -> np.ndarray:
+        if not depth.is_deep(data := portable_bytes(given, "image")):
+            return own_values(data)
+        own_range = value_range or depth.range_of([own_values(data)], is_alone=True)
+        try:
+            return decode.decode_image(tf.constant(data), value_range=own_range).numpy()
+        except tf.errors.OpError as error:
+            raise CnnkitError(decode.reason(str(error))) from error
+
+    return read
 
 
 def example_reader(input_spec: Input) -> Callable[[Path], tuple[np.ndarray, int]]:
     """Read a file's canvas and its identity, which may be `identity.UNKNOWN`."""
-    return _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_example, input_spec)
+    both = _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_example, input_spec)
+
+    def read(path: Path) -> tuple[np.ndarray, int]:
+        canvas, found = both(data := portable_bytes(path, input_spec.kind))
+        return canvas, identity.UNKNOWN if depth.is_deep(data) else found
+
+    return read
 
 
 def identity_reader(kind: str) -> Callable[[Path], int]:
-    return _reader(kind, DECODERS[kind].identify)
+    identify = _reader(kind, DECODERS[kind].identify)
+
+    def read(path: Path) -> int:
+        if depth.is_deep(data := portable_bytes(path, kind)):
+            return depth.identities(own_values(data)[None])[0]
+        return identify(data)
+
+    return read

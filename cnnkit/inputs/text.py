@@ -85,6 +85,12 @@ class TextInput(Input):
     def in_words(self) -> str:
         return f"whole sentences, with a vocabulary of {len(self.vocabulary):,} words"
 
+    @classmethod
+    def measures(cls, split: "Split") -> dict[str, Any]:
+        return {
+            "words": np.concatenate([words(own).row_lengths() for own in split.prepared(cls())])
+        }
+
     def builder_arguments(self, split: "Split") -> dict[str, Any]:
         return {"vocabulary": _commonest_words(split, MOST_WORDS)}
 

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ SUFFIXES = {
     ".m4a",
 }
 _NATIVE = ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-_INTEGERS, _FLOATS, _EXTENSIBLE = 1, 3, 0xFFFE
+_INTEGERS, _FLOATS, _EXTENSIBLE, _PADDED = 1, 3, 0xFFFE, -1
 _MOST_CHUNKS = 100
+# A FLAC that was written to a pipe is said to have more frames than this.
+_UNKNOWN_LENGTH = 1 << 62
 _FRAMES_AT_ONCE = 1 << 18
 _LOWEST_SENT_RATE = 16_000
 _WRONG_RATE = "its rate is not from 1 to 768 kHz"
@@ -45,17 +48,35 @@ def _shrunk(samples: np.ndarray, share: float) -> np.ndarray:
     return np.fft.irfft(np.fft.rfft(samples)[: length // 2 + 1], length) * share
 
 
-def _as_mono_wav(sound: soundfile.SoundFile, most_bytes: float) -> bytes:
+class _Stream(soundfile.SoundFile):
+    """Read from start to end. Otherwise the library seeks, which fails if the length is unknown."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _as_mono_wav(sound: _Stream, most_bytes: float) -> bytes:
     """Keep every bit if that fits. Otherwise take 16 bits, and then a lower rate."""
-    rate, subtype = sound.samplerate, "FLOAT" if 4 * sound.frames < most_bytes else "PCM_16"
-    if 2 * sound.frames > most_bytes:
-        rate = min(rate, max(int(rate * most_bytes / (2 * sound.frames)), _LOWEST_SENT_RATE))
+    frames = sound.frames if sound.frames < _UNKNOWN_LENGTH else 0
+    is_roomy = 4 * frames < most_bytes and (frames or math.isinf(most_bytes))
+    rate, subtype = sound.samplerate, "FLOAT" if is_roomy else "PCM_16"
+    if 2 * frames > most_bytes:
+        rate = min(rate, max(int(rate * most_bytes / (2 * frames)), _LOWEST_SENT_RATE))
     with soundfile.SoundFile(buffer := io.BytesIO(), "w", rate, 1, subtype, format="WAV") as out:
         # Whole seconds have a whole number of samples at either rate.
-        for piece in sound.blocks(10 * sound.samplerate, dtype="float32", always_2d=True):
+        while len(piece := sound.read(10 * sound.samplerate, "float32", always_2d=True)):
             mono = piece.mean(1)
             out.write(mono if rate == sound.samplerate else _shrunk(mono, rate / sound.samplerate))
+            if out.frames > MOST_SAMPLES:
+                raise CnnkitError(TOO_LONG)
     return buffer.getvalue()
+
+
+def _tag_size(start: bytes) -> int:
+    """Return the size of the ID3 tag that some editors put first. Its bytes have 7 bits each."""
+    if not start.startswith(b"ID3"):
+        return 0
+    return 10 + sum(byte << 7 * place for place, byte in enumerate(start[9:5:-1]))
 
 
 def portable_bytes(path: Path, most_bytes: float = math.inf) -> bytes:
@@ -65,17 +86,31 @@ def portable_bytes(path: Path, most_bytes: float = math.inf) -> bytes:
         CnnkitError: With the reason alone. The caller adds the file's name.
     """
     try:
-        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
-            if sound.frames * sound.channels > MOST_SAMPLES:
-                raise CnnkitError(TOO_LONG)
-            is_wav = sound.format in ("WAV", "WAVEX") and sound.endian != "BIG"
-            if is_wav and sound.subtype in _NATIVE and path.stat().st_size <= most_bytes:
-                return path.read_bytes()
-            return _as_mono_wav(sound, most_bytes)
+        with path.open("rb") as file:
+            tag_size = _tag_size(file.read(10))
+            file.seek(tag_size)
+            is_riff = file.read(4) == b"RIFF"
+            file.seek(tag_size * is_riff)
+            source = io.BytesIO(file.read()) if tag_size and is_riff else file
+            with _Stream(source) as sound:
+                if sound.frames < _UNKNOWN_LENGTH and sound.frames * sound.channels > MOST_SAMPLES:
+                    raise CnnkitError(TOO_LONG)
+                if is_riff and sound.subtype in _NATIVE and path.stat().st_size <= most_bytes:
+                    return path.read_bytes()[tag_size:]
+                return _as_mono_wav(sound, most_bytes)
     except soundfile.SoundFileError:
         raise CnnkitError(NOT_A_SOUND) from None
     except OSError as error:
         raise CnnkitError(error.strerror) from error
+
+
+def rate_and_seconds(path: Path) -> tuple[int, float]:
+    """Ask the header, unless it cannot say."""
+    with path.open("rb") as file, suppress(soundfile.SoundFileError), _Stream(file) as sound:
+        if sound.frames < _UNKNOWN_LENGTH:
+            return sound.samplerate, sound.frames / sound.samplerate
+    header = soundfile.info(io.BytesIO(portable_bytes(path)))
+    return header.samplerate, header.duration
 
 
 def _piece(data: tf.Tensor, start: tf.Tensor, length: tf.Tensor | int) -> tf.Tensor:
@@ -85,6 +120,15 @@ def _piece(data: tf.Tensor, start: tf.Tensor, length: tf.Tensor | int) -> tf.Ten
 
 def _number(data: tf.Tensor, start: tf.Tensor, size: int) -> tf.Tensor:
     return tf.io.decode_raw(_piece(data, start, size), tf.int64, fixed_length=8)[0]
+
+
+def _without_tag(data: tf.Tensor) -> tf.Tensor:
+    def cut() -> tf.Tensor:
+        digits = [_number(data, tf.constant(place, tf.int64), 1) for place in range(9, 5, -1)]
+        size = 10 + sum(digit * 128**place for place, digit in enumerate(digits))
+        return _piece(data, size, tf.strings.length(data))
+
+    return tf.cond(tf.strings.substr(data, 0, 3) == b"ID3", cut, lambda: data)
 
 
 def _chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
@@ -113,11 +157,20 @@ def _three_bytes(raw: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.bitcast(rows, tf.int32), tf.float32) / 2.0**31
 
 
+def _three_bytes_in_four(raw: tf.Tensor) -> tf.Tensor:
+    """The standard leaves the lowest byte empty, and `arecord` the highest."""
+    values = tf.io.decode_raw(raw, tf.int32)
+    is_low = tf.reduce_any(tf.bitwise.bitwise_and(values, 255) != 0)
+    return tf.cast(tf.where(is_low, tf.bitwise.left_shift(values, 8), values), tf.float32) / 2.0**31
+
+
+# By the kind of number and the bits that each sample takes up.
 _READERS: dict[tuple[int, int], Callable[[tf.Tensor], tf.Tensor]] = {
     (_INTEGERS, 8): partial(_scaled, dtype=tf.uint8, full=128.0, centre=128.0),
     (_INTEGERS, 16): partial(_scaled, dtype=tf.int16, full=2.0**15),
     (_INTEGERS, 24): _three_bytes,
     (_INTEGERS, 32): partial(_scaled, dtype=tf.int32, full=2.0**31),
+    (_PADDED, 32): _three_bytes_in_four,
     (_FLOATS, 32): partial(_scaled, dtype=tf.float32),
     (_FLOATS, 64): partial(_scaled, dtype=tf.float64),
 }
@@ -132,12 +185,17 @@ class Sound:
     """
 
     def __init__(self, data: tf.Tensor) -> None:
-        zero = tf.constant(0, tf.int64)
+        zero, data = tf.constant(0, tf.int64), _without_tag(data)
         is_wav = (_piece(data, zero, 4) == b"RIFF") & (_piece(data, zero + 8, 4) == b"WAVE")
         data = require(is_wav, NOT_WAV, data)
         header, _ = _chunk(data, b"fmt ")
-        tag, channels, bits = (_number(data, header + offset, 2) for offset in (0, 2, 14))
+        tag, channels, block, used = (_number(data, header + at, 2) for at in (0, 2, 12, 14))
         tag = tf.where(tag == _EXTENSIBLE, _number(data, header + 24, 2), tag)
+        # Samples of 12 or 20 bits are padded, so the size of a frame gives their width.
+        bits, least = 8 * (block // tf.maximum(channels, 1)), (used + 7) // 8 * 8
+        bits = tf.where((bits < least) | (bits > least + 8), least, bits)
+        is_padded = (tag == _INTEGERS) & (used == 24) & (bits == 32)
+        tag = tf.where(is_padded, tf.constant(_PADDED, tf.int64), tag)
         rate = _number(data, header + 4, 4)
         matches = tf.stack([(tag == kind) & (bits == size) for kind, size in _READERS])
         data = require(tf.reduce_any(matches) & (channels > 0), NOT_WAV, data)

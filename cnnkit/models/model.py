@@ -57,7 +57,16 @@ class Model(FastOnCPU):
         return super().__call__(self.accepted(inputs), *args, **kwargs)
 
     def accepted(self, inputs: Any) -> Any:
-        return self.spec.input.accepted(inputs) if self.spec else inputs
+        return self.spec.input.accepted(self._scaled(inputs)) if self.spec else inputs
+
+    def _scaled(self, x: Any) -> Any:
+        return self.spec.input.from_array(x) if self.spec and isinstance(x, np.ndarray) else x
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(self._scaled(x), *args, **kwargs)
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return super().evaluate(self._scaled(x), *args, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         return self._finished(super().call(inputs, training, mask))
@@ -126,7 +135,7 @@ class Model(FastOnCPU):
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         given = inspect.signature(keras.Model.fit).bind(self, *args, **kwargs).arguments
         del given["self"]
-        dataset: Any = given.get("x")
+        given["x"] = dataset = self._scaled(given.get("x"))
         if hasattr(dataset, "element_spec"):
             given.setdefault("shuffle", False)  # A dataset shuffles itself, and Keras would warn.
         if hasattr(dataset, "identities"):

@@ -34,10 +34,10 @@ def download(repository: str) -> str:
 
     try:
         return huggingface_hub.hf_hub_download(repository, "model.safetensors")
-    except OSError as error:
+    except Exception as error:  # A dropped connection raises the HTTP library's own kinds.
         raise CnnkitError(
             f"The weights could not be fetched from huggingface.co/{repository}: "
-            f"{str(error).splitlines()[0]}"
+            f"{(str(error).strip() or type(error).__name__).splitlines()[0]}"
         ) from error
 
 

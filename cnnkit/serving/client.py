@@ -18,6 +18,7 @@ from cnnkit import batching
 from cnnkit.data.example_files import file_size, in_parallel, or_error
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs import decode
+from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import portable_bytes
 
 # As base64, this stays under the embedded server's limit.
@@ -60,7 +61,7 @@ def answer_items(
 
 def answer_files(
     send: Callable[[Mapping[str, np.ndarray]], Rows],
-    paths: Sequence[Path],
+    paths: Sequence[Path | InMemory],
     batch_size: int,
     most_bytes: float = math.inf,
 ) -> Answers:

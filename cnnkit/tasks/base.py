@@ -100,6 +100,14 @@ class Task:
         """Say whether this is sure to have a place for all of these labels."""
         return True
 
+    def respellings(self, labels: Any) -> dict[str, str]:
+        """Return the labels that are taken for a name in another spelling, each with that name."""
+        return {}
+
+    def in_words(self, target: np.ndarray) -> str:
+        """Return one example's target as a person would write it."""
+        return "; ".join(name for name, flag in zip(self.names, target, strict=True) if flag)
+
     def shortfall(self) -> str | None:
         """Say why data with this task is not enough to train on."""
         return None

@@ -22,6 +22,7 @@ from cnnkit.tasks.named_classes import (
     in_natural_order,
     places_among,
 )
+from cnnkit.tasks.spellings import whole_number
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -114,7 +115,7 @@ def _one_name(label: Any) -> str:
     """A row of 0/1 columns gives a tuple, and an array may give a number."""
     if isinstance(label, tuple):
         return "+".join(label)
-    return label if isinstance(label, str) else f"{label:g}"
+    return whole_number(label) if isinstance(label, str) else f"{label:g}"
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,8 @@ class Classes(NamedClasses):
         return cls(tuple(names or in_natural_order(filter(None, map(_one_name, set(labels))))))
 
     def column(self, labels: Any, identities: np.ndarray) -> tuple[Any, Refusals]:
-        names = [*map(_one_name, labels)]
+        by_label = {label: _one_name(label) for label in set(labels)}
+        names = [by_label[label] for label in labels]
         places = places_among(self.names, set(names))
         numbers = np.array([places[name] for name in names], "int32")
         return numbers, {
@@ -156,6 +158,13 @@ class Classes(NamedClasses):
 
     def knows(self, labels: Any) -> bool:
         return -1 not in places_among(self.names, map(_one_name, set(labels))).values()
+
+    def respellings(self, labels: Any) -> dict[str, str]:
+        found = places_among(self.names, map(_one_name, set(labels)))
+        return {n: self.names[i] for n, i in found.items() if i >= 0 and n != self.names[i]}
+
+    def in_words(self, target: np.ndarray) -> str:
+        return self.names[int(target)]
 
     def counts(self, targets: np.ndarray, among: np.ndarray) -> dict[str, int]:
         counts = np.bincount(targets, minlength=self.units).tolist()

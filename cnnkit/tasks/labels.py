@@ -19,10 +19,10 @@ from cnnkit.tasks.figures import Mistake, Result
 from cnnkit.tasks.named_classes import (
     READING_TEMPERATURE,
     NamedClasses,
-    commonest_spellings,
     in_natural_order,
     places_among,
 )
+from cnnkit.tasks.spellings import commonest_spellings
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -177,10 +177,12 @@ class Labels(NamedClasses):
         known = {name.casefold().rstrip(".") for name in self.names}
         places = {}
         for cell in set(labels):
-            names = _names_in(cell, known)
-            found = places_among(self.names, [*names, *(name.rstrip(".") for name in names)])
-            places[cell] = {n: found[n if found[n] >= 0 else n.rstrip(".")] for n in names}
+            places[cell] = places_among(self.names, _names_in(cell, known))
         return places
+
+    def respellings(self, labels: Any) -> dict[str, str]:
+        found = {n: place for own in self._places(labels).values() for n, place in own.items()}
+        return {n: self.names[i] for n, i in found.items() if i >= 0 and n != self.names[i]}
 
     def column(self, labels: Any, identities: np.ndarray) -> tuple[Any, Refusals]:
         """An example that is listed several times gets all of its labels, in its first row."""

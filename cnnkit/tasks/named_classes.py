@@ -1,6 +1,5 @@
 """What the tasks share whose outputs are probabilities of named classes."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from natsort import natsorted, ns
 from cnnkit import private
 from cnnkit.errors import CnnkitError
 from cnnkit.tasks.base import Task
+from cnnkit.tasks.spellings import spelling_key
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -36,23 +36,9 @@ def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
 
 def places_among(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
     """Find each wanted class, or give it -1. Case counts only for single letters, and for ties."""
-    folded = {name.casefold(): place for place, name in enumerate(names) if len(name) > 1}
+    folded = {spelling_key(name): place for place, name in enumerate(names)}
     exact = {name: place for place, name in enumerate(names)}
-    return {name: exact.get(name, folded.get(name.casefold(), -1)) for name in wanted}
-
-
-def commonest_spellings(labels: Sequence[str]) -> dict[str, str]:
-    """Take "Dog." and "dog" for one class. Single letters keep their case, which is their class."""
-    keys = {
-        label: unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if len(label) > 1
-        else label
-        for label in set(labels)
-    }
-    commonest: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        commonest.setdefault(keys[label], label)
-    return {label: commonest[key] for label, key in keys.items()}
+    return {name: exact.get(name, folded.get(spelling_key(name), -1)) for name in wanted}
 
 
 def best_temperature(scores: np.ndarray, labels: np.ndarray) -> float:

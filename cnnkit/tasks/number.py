@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +37,7 @@ def _parts(cell: Any) -> tuple[str, str]:
     """Return a cell's digits, or nothing if it is no number, and its unit."""
     if not isinstance(cell, str):
         return ("" if isinstance(cell, tuple) else repr(cell)), ""
-    match = _CELL.fullmatch(cell.replace("\N{MINUS SIGN}", "-"))
+    match = _CELL.fullmatch(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-"))
     return (match[2], match[1] + match[3].lower()) if match else ("", "")
 
 
@@ -174,6 +175,9 @@ class Number(Task):
             row: f"its label {labels[row]!r} is not a number" if labels[row] else "it has no label"
             for row in np.flatnonzero(~np.isfinite(values)).tolist()
         }
+
+    def in_words(self, target: np.ndarray) -> str:
+        return f"{float(target):g}"
 
     def counts(self, targets: np.ndarray, among: np.ndarray) -> dict[str, int]:
         edges = np.linspace(float(among.min()), float(among.max()), _RANGES + 1)

@@ -36,7 +36,8 @@ def _fit_scaling(model: Any, split: Split, method: str) -> None:
 def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     """Fit a model's input to a training split. The result is saved with the model.
 
-    For pictures, that is its `Scaling` layer, and a `Whitening` layer that follows it. For
+    For pictures, that is its `Scaling` layer, a `Whitening` layer that follows it, and the
+    range of those with more than 8 bits. For
     sentences, it is the vocabulary, unless the model has one: its weights belong to those words.
     For sounds, it is how many stretches of a long one training draws from. A model of a number
     also takes the targets' mean and deviation, unless it has them.
@@ -52,6 +53,7 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     array([255.], dtype=float32)
     """
     spec = spec_of(model)
+    model.spec = spec = replace(spec, input=spec.input.with_range_of(split.examples))
     if spec.input.is_scaled:
         _fit_scaling(model, split, method)
     split.examples.require(spec.input.kind)

@@ -91,6 +91,8 @@ def _cut(origin: Origin) -> Data | None:
 
 def data_as_it_was(settings: Settings, data: Data) -> Data:
     """Return the run's own splits of this data, or the data as it is if it is other data."""
+    for split in data.splits.values():
+        split.examples.value_range = None  # Those releases took a deep picture's top 8 bits.
     if data.origin is None or not (earlier := _cut(data.origin)):
         return data
     if _fingerprint(earlier, data.origin) != settings["data"] or not _is_as_loaded(data):

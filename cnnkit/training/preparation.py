@@ -77,9 +77,10 @@ def build(
 def suit(model: Model, data: Data, recipe: Recipe) -> None:
     spec = spec_of(model)
     data.train.examples.require(spec.input.kind)
+    ranged = training_input(spec, recipe).with_range_of(data.train.examples)
     model.spec = replace(
         spec,
-        input=training_input(spec, recipe).adapted(data.train, spec.options),
+        input=ranged.adapted(data.train, spec.options),
         # A temperature belongs to the weights that it was fitted for.
         output=spec.output.adapted(data.train).uncalibrated(),
         columns=dict(data.columns),

@@ -1,7 +1,7 @@
 """Answers for files and sentences, from a model wherever it is."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import tee
@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from cnnkit import batching, progress, tasks
 from cnnkit.data.example_files import in_parallel, or_error
-from cnnkit.data.layouts.folders import files_in
 from cnnkit.data.layouts.unlabelled_texts import Named, texts_in
+from cnnkit.data.listing import OTHER, PICTURE, SOUND, files_at
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import text
+from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import file_reader
 from cnnkit.models import inference
 from cnnkit.models.model import Model, spec_of
@@ -24,6 +26,7 @@ from cnnkit.workflows.endpoints import Endpoint, as_rows, endpoint_of
 
 _FILES_AT_ONCE, _SENTENCES_AT_ONCE = 32, 256
 Given = str | os.PathLike[str]
+AnyInput = Given | InMemory
 NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
 
 
@@ -59,15 +62,17 @@ class Prediction:
         return self.outputs.get("probabilities")
 
 
-def _exists(given: Given) -> bool:
+def _exists(given: AnyInput) -> bool:
     # `Path.exists` raises for a long sentence.
-    return os.path.exists(os.path.expanduser(given))  # noqa: PTH110, PTH111
+    return isinstance(given, InMemory) or os.path.exists(os.path.expanduser(given))  # noqa: PTH110, PTH111
 
 
-def _texts(inputs: Sequence[Given], encoding: str) -> Iterator[Named]:
+def _texts(inputs: Sequence[AnyInput], encoding: str, columns: str | None) -> Iterator[Named]:
     for given in inputs:
-        if not isinstance(given, str):
-            yield from texts_in(Path(given).expanduser(), encoding)
+        if isinstance(given, InMemory):
+            yield given.name, CnnkitError(f"{given} is a picture, and the model takes sentences.")
+        elif not isinstance(given, str):
+            yield from texts_in(Path(given).expanduser(), encoding, columns)
         elif any(map(str.isalnum, given)) and _exists(given):
             # It is not read, since a string may have come from anyone.
             advice = "Give it as a `Path` to read it, or add a space to make it a sentence."
@@ -85,8 +90,9 @@ def _encoded(name: str, sentence: str | CnnkitError) -> Item:
     return called, data
 
 
-def _answer_texts(endpoint: Endpoint, inputs: Sequence[Given], encoding: str) -> NamedAnswers:
-    for_names, for_texts = tee(_texts(inputs, encoding))
+def _answer_texts(endpoint: Endpoint, inputs: Sequence[AnyInput], encoding: str) -> NamedAnswers:
+    columns = endpoint.model.spec.columns.get("input") if endpoint.model else None
+    for_names, for_texts = tee(_texts(inputs, encoding, columns))
     answers = answer_items(
         lambda batch: endpoint.send({"text": np.array(batch, object)}),
         (_encoded(*named) for named in for_texts),
@@ -96,7 +102,7 @@ def _answer_texts(endpoint: Endpoint, inputs: Sequence[Given], encoding: str) ->
     return zip((name for name, _ in for_names), answers, strict=True)
 
 
-def _decoded_here(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answers:
+def _decoded_here(model: Model, paths: Sequence[Path | InMemory], ten_crop: bool) -> Answers:
     """Decode in threads, and trace only the network."""
     spec = spec_of(model)
     answer = inference.answering(model, ten_crop)
@@ -110,17 +116,21 @@ def _decoded_here(model: Model, paths: Sequence[Path], ten_crop: bool) -> Answer
         yield from (item if isinstance(item, CnnkitError) else next(rows) for item in batch)
 
 
-def _listed(inputs: Sequence[Given]) -> list[tuple[Path, CnnkitError | None]]:
-    listed: list[tuple[Path, CnnkitError | None]] = []
+def _listed(inputs: Sequence[AnyInput]) -> list[tuple[Path | InMemory, CnnkitError | None]]:
+    listed: list[tuple[Path | InMemory, CnnkitError | None]] = []
     for given in inputs:
+        if isinstance(given, InMemory):
+            listed.append((given, None))
+            continue
         try:
-            listed += [(path, None) for path in files_in([given])]
+            # A file of an unknown kind is named as unreadable, and not passed over.
+            listed += [(path, None) for path in files_at(given, PICTURE, SOUND, OTHER)]
         except CnnkitError as error:
             listed.append((Path(given), error))
     return listed
 
 
-def _answer_files(endpoint: Endpoint, paths: Sequence[Path], ten_crop: bool) -> Answers:
+def _answer_files(endpoint: Endpoint, paths: Sequence[Path | InMemory], ten_crop: bool) -> Answers:
     model = endpoint.model
     if model and (ten_crop or (model.spec.input.as_image() and not model.spec.serves_features)):
         return _decoded_here(model, paths, ten_crop)
@@ -138,7 +148,7 @@ def _prediction(name: object, answer: Any, target: object) -> Prediction:
 
 
 def predictions(
-    target: Any, given: Sequence[Given], ten_crop: bool, timeout: float, encoding: str, bar: bool
+    target: Any, given: Sequence[AnyInput], ten_crop: bool, timeout: float, encoding: str, bar: bool
 ) -> Iterator[Prediction]:
     """Yield what `predict` returns, as it comes."""
     endpoint = endpoint_of(target, timeout)
@@ -159,22 +169,42 @@ def predictions(
             yield _prediction(name, answer, target)
 
 
+def _each_of(inputs: Any) -> list[AnyInput]:
+    inputs = inputs.numpy() if hasattr(inputs, "numpy") else inputs
+    is_pixels = isinstance(inputs, np.ndarray) and inputs.dtype.kind not in "OSU"
+    is_one = is_pixels and (inputs.ndim < 3 or inputs.shape[2:] in ((1,), (3,), (4,)))
+    is_one |= isinstance(inputs, str | os.PathLike | Image.Image) or not np.iterable(inputs)
+
+    def item(place: int, given: Any) -> AnyInput:
+        if isinstance(given, str | os.PathLike):
+            return given
+        if not isinstance(given, Image.Image) and not hasattr(given, "__array__"):
+            raise CnnkitError(
+                f"`inputs` must be paths, sentences, arrays or Pillow images; got {given!r:.60}."
+            )
+        picture = given if isinstance(given, Image.Image) else np.asarray(given)
+        return InMemory(f"inputs[{place}]", picture)
+
+    return [item(place, given) for place, given in enumerate([inputs] if is_one else inputs)]
+
+
 def predict(
     target: Any,
-    inputs: Given | Iterable[Given],
+    inputs: Any,
     ten_crop: bool = False,
     timeout: float = 60.0,
     encoding: str = "utf-8",
 ) -> list[Prediction]:
-    """Answer for files, and for all files under folders, in order.
+    """Answer for files, for all files under folders, and for pictures in memory, in order.
 
     An input that cannot be answered is named on standard error, and its prediction has only
     `error`. If that is so of all the inputs, the error is raised.
 
     Args:
         target: A model, a run folder, a `.keras` file, an exported model's folder, or its URL.
-        inputs: For a model of sentences, each string is one. A `Path` is a table or JSON Lines with
-            `text`, a file with one on each line, or a folder with one in each file.
+        inputs: One or several. A picture may be a Pillow image or an array of raw pixels, and an
+            array may be a batch. For a model of sentences, each string is one. A `Path` is a
+            table or JSON Lines, a file with one on each line, or a folder with one in each file.
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         timeout: Seconds to wait for each of a server's answers.
         encoding: Of a file of sentences.
@@ -185,8 +215,7 @@ def predict(
     >>> answer.label == test.class_names[test.labels[0]]
     True
     """
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    answers = list(predictions(target, given, ten_crop, timeout, encoding, bar=True))
+    answers = list(predictions(target, _each_of(inputs), ten_crop, timeout, encoding, bar=True))
     require_an_answer([answer._answer for answer in answers])
     for error in filter(None, (answer.error for answer in answers)):
         progress.note(error)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,12 @@ import keras
 
 from cnnkit import models, progress
 from cnnkit.data import Data, holding_out, load
+from cnnkit.data.examples import Examples
 from cnnkit.data.layouts.found import Hints
 from cnnkit.data.loading import Wanted, hints_for, with_remembered_columns
 from cnnkit.data.split import note_skipped
 from cnnkit.errors import CnnkitError
+from cnnkit.inputs import Input
 from cnnkit.models import provenance, storage
 from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Recipe
@@ -51,9 +52,15 @@ def _spec_before_building(model: str | Model, weights: Any, vectors: Any, vary: 
 
 def _wanted_input(spec: Spec, recipe: Recipe, is_new: bool) -> Wanted:
     """Say how pictures will be prepared, so that one decoding can check and prepare them."""
-    if is_new:
-        return partial(preparation.picture_input, models.info(spec.network or ""), recipe)
-    return preparation.training_input(spec, recipe).as_image()
+
+    def for_examples(examples: Examples) -> Input | None:
+        if is_new:
+            own = preparation.picture_input(models.info(spec.network or ""), recipe, examples)
+        else:
+            own = preparation.training_input(spec, recipe).as_image()
+        return own and own.with_range_of(examples)
+
+    return for_examples
 
 
 def _loaded(
@@ -181,7 +188,7 @@ def train(
             are ever replaced.
         validation_fraction: Passed to `cnnkit.data.load`, if `data` is not loaded yet.
         encoding: Likewise.
-        vectors: For "textcnn": a word2vec or GloVe text file.
+        vectors: For "textcnn": a word2vec, GloVe or fastText file.
         flip: Whether to mirror half of the training pictures. By default the pictures decide.
         input: As for `cnnkit.data.load`. The model remembers it.
         label: Likewise.
@@ -217,6 +224,8 @@ def train(
     elif hints.columns or task not in (None, data.train.task.kind):
         raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
     if verbose:
+        for line in data.notes:
+            progress.note(line)
         note_skipped(data.skipped)
     if earlier:
         data = earlier_runs.data_as_it_was(earlier, data)

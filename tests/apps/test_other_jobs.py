@@ -80,7 +80,11 @@ def test_tracking(scores):
         frame = 100 + pixels(12, 16, 3).repeat(10, 0).repeat(10, 1) // 8
         frame[30:70, 20 + 4 * i :][:, :16] = pixels(10, 4, 3, seed=1).repeat(4, 0).repeat(4, 1)
         Image.fromarray(frame).save(f"frames/{i}.png")
-    Path("truth.txt").write_text("".join(f"{20 + 4 * i} 30 16 40\n" for i in range(12)))
+    # As in OTB: a file of settings, frames with no box, and both tabs and spaces.
+    Path("frames/cfg.mat").write_bytes(b"MATLAB\0")
+    Image.fromarray(frame).save("frames/12.png")
+    gaps = " \t" * 6
+    Path("truth.txt").write_text("".join(f"{20 + 4 * i}{gaps[i]}30 16 40\n" for i in range(12)))
     words = ["--photos", "frames", "--truth", "truth.txt", "--epochs", 2, "--out", "out"]
     found = scores(tracking, "frames", "--box", 20, 30, 16, 40, *words)
     assert found == {"tracknet": 100, "template matching": 100}

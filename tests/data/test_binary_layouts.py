@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.data import load
 from tests.helpers import pixels
@@ -130,7 +129,7 @@ def test_npz_and_arrays():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ((IMAGES / 255, LABELS), "0 to 255"),
+        ((IMAGES * np.nan, LABELS), "NaN"),
         ((IMAGES, LABELS[:3]), "6 examples"),
         ((IMAGES[0], LABELS), "shape"),
         (IMAGES, "`source`"),
@@ -145,40 +144,3 @@ def test_a_pickle_in_an_npz_is_not_opened():
     np.savez("objects.npz", x=np.array([{}], object), y=LABELS)
     with pytest.raises(CnnkitError, match=r"objects.npz"):
         load("objects.npz")
-
-
-def test_a_tfds_set_is_built_and_read(monkeypatch, tmp_path):
-    tfds = pytest.importorskip("tensorflow_datasets")
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
-    images = pixels(6, 28, 28, 1)
-
-    class TinyDigits(tfds.core.GeneratorBasedBuilder):
-        VERSION = tfds.core.Version("1.0.0")
-        code_path = None
-
-        def _info(self):
-            features = {
-                "image": tfds.features.Image(shape=(28, 28, 1)),
-                "label": tfds.features.ClassLabel(names=["7", "3"]),
-            }
-            return tfds.core.DatasetInfo(
-                builder=self, features=tfds.features.FeaturesDict(features)
-            )
-
-        def _split_generators(self, _):
-            return {"train": self._generate_examples(), "test": self._generate_examples()}
-
-        def _generate_examples(self):
-            yield from ((i, {"image": image, "label": i % 2}) for i, image in enumerate(images))
-
-    data = load("tfds:tiny_digits")
-    assert data.class_names == ["7", "3"]
-    x, y = next(iter(cnnkit.data.pipeline(data.test, cnnkit.models.lenet5())))
-    found = {
-        image[2:30, 2:30].astype("uint8").tobytes(): label
-        for image, label in zip(x.numpy(), y.numpy(), strict=True)
-    }
-    assert found == {image.tobytes(): (7, 3)[i % 2] for i, image in enumerate(images)}
-    assert len(list(data.validation.pixels())) == 2
-    with pytest.raises(CnnkitError, match="'mnits'"):
-        load("tfds:mnits")

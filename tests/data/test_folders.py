@@ -124,9 +124,9 @@ def test_lists_as_people_save_them(text, given):
     [
         (CLEAN.encode("cp1252"), "line 3.*UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (b"path,label\nimg/0.jpg,", "no row with both"),
+        (b"path,label\nimg/0.jpg,", "no column that looks like labels"),
         (b"path,label\nimg/0.jpg,dog\1", "line 2.*control"),
-        (b"a,b,c\n1,2,3", "`path` and `label`"),
+        (b"a,b,c\n1,2,3", "columns are: a, b, c"),
         (CLEAN.replace("chèvre", "goat, small").encode(), "line 3"),
         (CLEAN.replace("chèvre", '"goat').encode(), "line"),
         (b"path,label,split\nimg/0.jpg,dog,later", "line 2.*'later'"),

@@ -76,6 +76,36 @@ def test_wav_equals_libsndfile(form, subtype):
     assert_close(ours, theirs)
 
 
+def wav_of(samples, bits, width):
+    header = struct.pack("<HHIIHH", 1, 1, 8000, 8000 * width, width, bits)
+    data = b"".join(int(s).to_bytes(width, "little", signed=True) for s in samples)
+    chunks = b"fmt \x10\0\0\0" + header + b"data" + struct.pack("<I", len(data)) + data
+    return b"RIFF" + struct.pack("<I", 4 + len(chunks)) + b"WAVE" + chunks
+
+
+@pytest.mark.parametrize(
+    ("bits", "width", "shift"), [(12, 2, 4), (20, 3, 4), (24, 4, 8), (24, 4, 0)]
+)
+@pytest.mark.parametrize("tag", [b"", b"ID3\x04\0\0\0\0\x01\x02" + bytes(130)], ids=["", "ID3"])
+def test_samples_that_do_not_fill_their_bytes(bits, width, shift, tag):
+    samples = (tone(440) * 2 ** (bits - 1)).astype(int) << shift
+    Path("a.wav").write_bytes(tag + wav_of(samples, bits, width))
+    for data in (Path("a.wav").read_bytes(), wav.portable_bytes(Path("a.wav"))):
+        assert_close(decode(tf.constant(data))[0], tone(440).astype("float32"), 2e-3)
+
+
+@pytest.mark.parametrize("subtype", ["GSM610", "G721_32", "of unknown length"])
+def test_sounds_that_cannot_be_sought_in(subtype):
+    if subtype.isupper():
+        soundfile.write(path := Path("a.wav"), tone(440, 1), 8000, subtype)
+    else:
+        soundfile.write(path := Path("a.flac"), tone(440, 1), 8000)
+        path.write_bytes(path.read_bytes()[:22] + bytes(4) + path.read_bytes()[26:])
+    samples = decode(tf.constant(wav.portable_bytes(path)))[0].numpy()[:8000]
+    assert np.abs(np.fft.rfft(samples)).argmax() == 440
+    assert wav.rate_and_seconds(path) == pytest.approx((8000, 1), rel=0.05)
+
+
 def test_extra_chunks_and_a_streamed_size():
     soundfile.write("a.wav", tone(440), 8000)
     clean = Path("a.wav").read_bytes()

@@ -1,5 +1,6 @@
 """What is particular to ZFNet, Network in Network, GoogLeNet and the sentence CNN."""
 
+import gzip
 import math
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import cnnkit
 from cnnkit import CnnkitError, layers, models
+from cnnkit.models import trained_weights, word_vectors
 from tests.helpers import assert_close, noise, pixels
 
 
@@ -68,12 +70,30 @@ def test_adapt_fits_the_whitening_too():
 GLOVE = "Good 9 9\ngood 1 2\nbad -1 -2e0\n. . . 5 5\nfine 3 4\n"
 
 
-@pytest.mark.parametrize("text", [GLOVE, "\ufeff5 2\r\n" + GLOVE.replace("\n", " \r\n") + "\r\n"])
-@pytest.mark.parametrize(
-    ("embeddings", "trained"), [("static", 0), ("tuned", 1), ("two_channel", 1)]
+BINARY = b"4 2\n" + b"\n".join(
+    word + b" " + np.array(vector, "<f4").tobytes()
+    for word, vector in {
+        b"Good": (9, 9),
+        b"good": (1, 2),
+        b"bad": (-1, -2),
+        b"fine": (3, 4),
+    }.items()
 )
-def test_word_vectors(text, embeddings, trained):
-    Path("vectors.txt").write_bytes(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("content", "embeddings", "trained"),
+    [
+        (GLOVE.encode(), "static", 0),
+        (("\ufeff5 2\r\n" + GLOVE.replace("\n", " \r\n") + "\r\n").encode(), "tuned", 1),
+        (gzip.compress(GLOVE.encode(), mtime=0), "two_channel", 1),
+        (BINARY, "static", 0),
+        (gzip.compress(BINARY + b"\n", mtime=0), "tuned", 1),
+    ],
+    ids=["GloVe", "word2vec", "gzipped", "binary", "gzipped binary"],
+)
+def test_word_vectors(content, embeddings, trained):
+    Path("vectors.txt").write_bytes(content)
     model = models.textcnn(
         vocabulary=["bad", "good", "zzz"], vectors="vectors.txt", embeddings=embeddings
     )
@@ -89,9 +109,28 @@ def test_word_vectors(text, embeddings, trained):
 
 @pytest.mark.parametrize(
     ("content", "named"),
-    [(b"a 1 2\nb 1\n", "line 2"), (b"2 3\na \xff\xfe\x80", "UTF-8"), (b"", "no word")],
+    [
+        (b"a 1 2\nb 1\n", "line 2"),
+        (BINARY[:-3], "word 4"),
+        (gzip.compress(BINARY, mtime=0)[:-9], "cut short"),
+        (b"", "no word"),
+    ],
 )
 def test_bad_word_vectors_are_named(content, named):
     Path("vectors.bin").write_bytes(content)
     with pytest.raises(CnnkitError, match=f"vectors.bin.*{named}"):
         models.textcnn(vectors="vectors.bin")
+
+
+def test_a_word_that_is_not_utf8_does_not_refuse_the_vectors():
+    Path("vectors.txt").write_bytes(b"caf\xc3 1 2\ngood 3 4\n")
+    assert word_vectors.read("vectors.txt", ["good"])["good"].tolist() == [3, 4]
+
+
+def test_a_dropped_download_gets_one_line(monkeypatch):
+    def drop(*_):
+        raise RuntimeError("The peer closed the connection.\nMore.")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", drop)
+    with pytest.raises(CnnkitError, match=r"could not be fetched .* closed the connection.$"):
+        trained_weights.download("timm/vgg16.tv_in1k")

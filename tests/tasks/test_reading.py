@@ -65,7 +65,6 @@ def test_spaces_and_spellings_of_labels():
     [
         ["tench, Tinca tinca", "kite, hawk"],
         ["1", "2", "17"],
-        ["1.0", "0.0"],
         ["1.cat", "2.dog", "3.fox"],
         ["v1.2", "v1.3"],
     ],

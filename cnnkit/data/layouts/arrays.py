@@ -1,95 +1,66 @@
-"""Arrays in memory, and `.npz` files."""
+"""NumPy's files: one `.npz`, or a folder of `.npy` and `.npz` files."""
 
-import re
 import zipfile
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cnnkit.data.images import ArrayImages
-from cnnkit.data.layouts.found import Found, Part, split_called
-from cnnkit.data.texts import Texts
+from cnnkit.data import listing, names
+from cnnkit.data.layouts import memory
+from cnnkit.data.layouts.found import Doubt, Found
+from cnnkit.data.layouts.source import Source
 from cnnkit.errors import CnnkitError
 
-_IMAGE_WORDS = {"x", "images", "image", "data"}
+_IMAGE_WORDS = {"x", "images", "image", "imgs", "data"}
 _LABEL_WORDS = {"y", "labels", "label", "target", "targets"}
 
 
-def part(origin: str, pixels: Any, labels: Any) -> Part:
-    is_text = isinstance(next(iter(pixels), None) if np.iterable(pixels) else None, str)
-    images = Texts(origin, list(map(str, pixels))) if is_text else ArrayImages(origin, pixels)
-    cells = _cells(origin, labels)
-    if len(cells) != len(images):
-        raise CnnkitError(
-            f"{origin} has {len(images)} examples, so it needs as many labels; got {len(cells)}."
-        )
-    return Part(images, cells)
-
-
-def _cells(origin: str, labels: Any) -> list[Any]:
-    """Return a name, a tuple of names or a number for each example."""
-    if isinstance(labels, list | tuple) and all(isinstance(x, list | tuple | set) for x in labels):
-        items = [item for names in labels for item in names]
-        if len(set(map(len, labels))) > 1 or any(isinstance(item, str) for item in items):
-            return [tuple(sorted(map(str, names))) for names in labels]
-    labels = np.asarray(labels)
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim == 2 and np.isin(labels, (0, 1)).all():
-        return [tuple(map(str, np.flatnonzero(flags))) for flags in labels]
-    if labels.ndim != 1:
-        raise CnnkitError(
-            f"The labels of {origin} must be one for each example, or a row of 0s and 1s; "
-            f"got shape {labels.shape}."
-        )
-    if labels.dtype.kind == "f":
-        if not (np.isfinite(labels) & (labels == labels.round())).all():
-            return labels.tolist()
-        labels = labels.astype("int64")
-    if labels.dtype.kind == "S":
-        labels = np.char.decode(labels, errors="backslashreplace")
-    return [str(label) for label in labels.tolist()]
-
-
-def from_memory(source: Any) -> Found:
-    """Read (images, labels), a (train, test) pair of those, or a dict of them by split."""
-    if isinstance(source, Mapping):
-        pairs = {split_called(str(name)): pair for name, pair in source.items()}
-    elif len(source) == 2 and all(isinstance(pair, tuple) and len(pair) == 2 for pair in source):
-        pairs = {"train": source[0], "test": source[1]}
-    else:
-        pairs = {"all": source}
-    if not pairs or None in pairs or any(len(pair) != 2 for pair in pairs.values()):
-        raise CnnkitError(
-            "`source` must be (images, labels), a (train, test) pair of those, or a dict of them "
-            "under 'train', 'validation' and 'test'."
-        )
-    return Found({str(name): part(str(name), *pair) for name, pair in pairs.items()}, task=None)
-
-
-def read(path: Path) -> Found | None:
-    if path.suffix.lower() != ".npz" or path.is_dir():
-        return None
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    """Return a file's arrays by name. A lone one has its file's name."""
     try:
-        with np.load(path) as archive:
-            stored = dict(archive)
+        stored = np.load(path, allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return {path.stem: stored}
+        with stored:
+            arrays = dict(stored)
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise CnnkitError(f"{path} is not a whole .npz file of plain arrays.") from error
-    pixels, labels = {}, {}
-    for key, array in stored.items():
-        words = set(re.split(r"[_\- ]", key.lower()))
-        split = next(filter(None, map(split_called, words)), "all")
-        if words & _LABEL_WORDS or key == "arr_1":
-            labels[split] = array
-        elif words & _IMAGE_WORDS or key == "arr_0":
-            pixels[split] = array
-    if not pixels or pixels.keys() != labels.keys():
-        raise CnnkitError(
-            f"{path} holds {', '.join(stored) or 'nothing'}. It needs x and y, or x_train and "
-            "y_train, and may add x_val, y_val, x_test and y_test."
+        raise Doubt(f"{path} is not a whole {path.suffix} file of plain arrays.", 1) from error
+    return {path.stem: arrays["arr_0"]} if arrays.keys() == {"arr_0"} else arrays
+
+
+def read(source: Source) -> Found | None:
+    others = source.listing.of(listing.OTHER, listing.TEXT)
+    files = [file for file in others if names.suffix_of(file) in (".npz", ".npy")]
+    # Many such files are the examples themselves, or features beside them.
+    if not 0 < len(files) <= 12:
+        return None
+    pixels: dict[str, np.ndarray] = {}
+    labels: dict[str, np.ndarray] = {}
+    keys = []
+    for file in files:
+        for key, array in _arrays(source.root / file).items():
+            words = set(names.words(key))
+            split = names.split_in(key) or source.split_of_list(file) or "all"
+            is_labels = words & _LABEL_WORDS or key == "arr_1"
+            if is_labels or words & _IMAGE_WORDS or key == "arr_0":
+                if split in (own := labels if is_labels else pixels):
+                    raise Doubt(f"{source.path} has several arrays such as {key}. Keep one.", 1)
+                own[split] = array
+            keys.append(key)
+    if "all" in pixels and len(pixels) > 1 and names.TRAIN not in pixels and "all" in labels:
+        pixels[names.TRAIN], labels[names.TRAIN] = pixels.pop("all"), labels.pop("all")
+    unlabelled = pixels.keys() - labels.keys()
+    if not labels or labels.keys() - pixels.keys() or unlabelled & {"all", names.TRAIN}:
+        raise Doubt(
+            f"{source.path} holds {names.some(keys, 12) or 'nothing'}. It needs x and y, or "
+            "x_train and y_train, and may add x_val, y_val, x_test and y_test.",
+            1,
         )
-    if "all" in pixels and len(pixels) > 1 and "train" not in pixels:
-        pixels["train"], labels["train"] = pixels.pop("all"), labels.pop("all")
-    return Found({s: part(f"{path.name}:{s}", pixels[s], labels[s]) for s in pixels}, task=None)
+    try:
+        parts = {s: memory.part(f"{source.path.name}:{s}", pixels[s], labels[s]) for s in labels}
+    except CnnkitError as error:
+        raise Doubt(str(error), 1) from error
+    found = Found(names.with_evaluation_placed(parts), "NumPy arrays", set(files), task=None)
+    found.notes = [f"The {split} array has no labels, and is set aside." for split in unlabelled]
+    return found

@@ -1,117 +1,105 @@
-"""A folder for each class, with or without train, validation and test trees above them."""
+"""Classes that are written in paths: as the names of folders, or at the start of files' names."""
 
-import os
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
-from natsort import natsorted
+from cnnkit.data import names
+from cnnkit.data.layouts.source import Source
 
-from cnnkit.data.example_files import ExampleFiles
-from cnnkit.data.layouts.found import Found, Part, class_name, split_called
-from cnnkit.data.split import Skipped
-from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs.convert import is_picture
-from cnnkit.inputs.reading import kind_of_file
-
-_SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "icon\r"}
-# A file of these kinds that is no picture was never meant to be one, so it is not reported.
-_NOTE_SUFFIXES = {
-    "", ".txt", ".md", ".markdown", ".rst", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml",
-    ".ini", ".db", ".log", ".html", ".xmp", ".aae", ".py", ".ipynb", ".readme",
+_Path = tuple[str, ...]
+# Beside the folder of the data, these hold a few files for show.
+_ASIDE_WORDS = {
+    "assets", "demo", "doc", "docs", "examples", "figures", "preview", "sample", "samples",
 }  # fmt: skip
+_CAMERA_WORDS = {
+    "dsc", "dscf", "dscn", "frame", "photo", "pic", "pxl", "scan", "screenshot", "shot",
+}  # fmt: skip
+_NAME_AND_NUMBER = re.compile(r"([^\W\d_]\D*?)[\s._-]+\(?\d+\)?")
 
 
-def entries(folder: Path) -> list[Path]:
-    """List a folder in natural order, without what operating systems and editors leave in it."""
-    names = (entry.name for entry in folder.iterdir())
-    wanted = (n for n in names if not n.startswith(".") and n.lower() not in _SYSTEM_NAMES)
-    return [folder / name for name in natsorted(sorted(wanted))]
-
-
-def _is_candidate(path: Path) -> bool:
-    if path.is_file():
-        return path.suffix.lower() not in _NOTE_SUFFIXES or is_picture(path)
-    return not path.exists()  # A broken link, which will be reported.
-
-
-def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yield the files that may be pictures or sounds, following links but not in circles."""
-    if (real := folder.resolve()) in above:
-        return
-    for entry in entries(folder):
-        if entry.is_dir():
-            yield from files_under(entry, above | {real})
-        elif _is_candidate(entry):
-            yield entry
-
-
-def _trees(root: Path, skipped: list[Skipped]) -> dict[str, Path]:
-    folders = [entry for entry in entries(root) if entry.is_dir()]
-    named = [folder for folder in folders if split_called(folder.name)]
-    has_classes = any(entry.is_dir() for folder in named for entry in entries(folder))
-    # Beside "car" and "plane", a lone "train" is a class.
-    if len(named) < min(2, len(folders)) or not (has_classes or len(named) == len(folders)):
-        return {"all": root}
-    trees: dict[str, Path] = {}
-    for folder in folders:
-        split = split_called(folder.name)
-        if split is None:
-            skipped.append(Skipped(folder.name, "not a train, validation or test folder"))
-        elif trees.setdefault(split, folder) != folder:
-            raise CnnkitError(f"{trees[split]} and {folder} are both {split} folders. Keep one.")
-    return trees
-
-
-def read(root: Path) -> Found | None:
-    if not root.is_dir():
-        return None
-    skipped: list[Skipped] = []
-    parts = {}
-    for split, tree in _trees(root, skipped).items():
-        names, labels = [], []
-        for entry in entries(tree):
-            relative = entry.relative_to(root).as_posix()
-            if not entry.is_dir():
-                if entry.is_file() and (kind_of_file(entry) == "audio" or is_picture(entry)):
-                    skipped.append(Skipped(relative, "not inside a class folder"))
-                continue
-            above = frozenset({root.resolve(), tree.resolve()})
-            files = [file.relative_to(root).as_posix() for file in files_under(entry, above)]
-            if not files:
-                skipped.append(Skipped(relative, "the folder has no pictures or sounds"))
-            names += files
-            labels += [class_name(entry.name)] * len(files)
-        if names:
-            parts[split] = Part(ExampleFiles(root, names, split), labels)
-    return Found(parts, skipped=skipped) if parts else None
-
-
-def read_unlabelled(root: Path) -> Found | None:
-    """Take every file under a folder, whatever its subfolders are called."""
-    files = files_under(root) if root.is_dir() else ()
-    names = [file.relative_to(root).as_posix() for file in files]
-    if not names:
-        return None
-    return Found(
-        {"all": Part(ExampleFiles(root, names, "unlabelled"), [""] * len(names))}, task="vector"
+def are_containers(folders: Collection[str]) -> bool:
+    """Say whether folders only divide up a store, as `images_1` and `fold2` do."""
+    patterns = {names.without_numbers(folder).casefold() for folder in folders}
+    own = [word for pattern in patterns for word in names.words(pattern)]
+    return bool(own) and (
+        names.PLAIN_WORDS.issuperset(own) or (len(patterns) == 1 and own[-1] in names.PLAIN_WORDS)
     )
 
 
-def files_in(inputs: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """Return the files given, with each folder's pictures and sounds in natural order.
+def _wrappers(children: dict[str, Counter[_Path]]) -> set[str]:
+    """Return those of a level's folders that hold the classes, and are none themselves."""
+    inner = {name: {path[0] for path in paths if path} for name, paths in children.items()}
+    nested = {
+        name for name in children if inner[name] and 2 * children[name][()] < children[name].total()
+    }
+    if len(children) == 1:
+        return {name for name in children if nested or are_containers([name])}
+    if nested and are_containers(children):
+        return nested
+    total = sum(paths.total() for paths in children.values())
+    for name in nested:
+        others = children.keys() - {name}
+        is_main = (
+            names.is_plain(name) and not name.isdecimal() and 2 * children[name].total() > total
+        )
+        if len(inner[name]) > 1 and (is_main or {o.lower() for o in others} <= _ASIDE_WORDS):
+            return {name}
+    return set()
 
-    >>> Path("10.png").touch(), Path("9.png").touch()
-    (None, None)
-    >>> [path.name for path in cnnkit.data.files_in(["."])]
-    ['9.png', '10.png']
-    """
-    paths = []
-    for given in inputs:
-        path = Path(given).expanduser()
-        if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long sentence.
-            raise MissingPathError(f"{given} does not exist. Give files, or folders of them.")
-        found = list(files_under(path)) if path.is_dir() else [path]
-        if not found:
-            raise CnnkitError(f"{given} has no pictures or sounds in it.")
-        paths += found
-    return paths
+
+def _classes(paths: Counter[_Path]) -> set[str]:
+    """Go down to the first level that has several folders with names of their own."""
+    children: dict[str, Counter[_Path]] = defaultdict(Counter)
+    for path, count in paths.items():
+        if path:
+            children[path[0]][path[1:]] += count
+    if wrappers := _wrappers(children):
+        return _classes(sum((children[name] for name in wrappers), Counter()))
+    # An archive may hold a second copy of the classes, in a folder beside them.
+    copies = {
+        name
+        for name, own in children.items()
+        if len({path[0] for path in own if path} & (children.keys() - {name})) > 1 and not own[()]
+    }
+    return set(children) if copies == set(children) else children.keys() - copies
+
+
+def _by_path(paths: Iterable[_Path], classes: set[str]) -> dict[_Path, str]:
+    folded = {name.casefold() for name in classes}
+    found = {path: next((name for name in path if name.casefold() in folded), "") for path in paths}
+    return {path: name for path, name in found.items() if name}
+
+
+def classes_by_folder(source: Source, files: Sequence[str]) -> dict[str, str]:
+    """Return the class of each file that is in a class's folder."""
+    places = {file: source.place_of(file) for file in files}
+    by_split: dict[str | None, Counter[_Path]] = defaultdict(Counter)
+    for place, count in Counter(places.values()).items():
+        by_split[place.split][place.path] += count
+    by_split.pop(names.UNLABELLED, None)
+    own = {split: _classes(paths) for split, paths in by_split.items()}
+    order = sorted(own, key=lambda split: (split != names.TRAIN, split is not None))
+    known = next((own[split] for split in order if len(own[split]) > 1), set())
+    labels: dict[tuple[str | None, _Path], str] = {}
+    for split, paths in by_split.items():
+        # A split may lack classes, or have others. One folder of another name is no class.
+        in_known = _by_path(paths, known)
+        is_own_set = len(own[split]) > 1 and not are_containers(own[split])
+        others = _by_path(paths, own[split]) if is_own_set or not known else {}
+        labels |= {(split, p): names.class_name(name) for p, name in (others | in_known).items()}
+    return {file: labels[place] for file, place in places.items() if place in labels}
+
+
+def classes_by_name(files: Sequence[str]) -> dict[str, str]:
+    """Return the class of each file that is named as cat.1.jpg or sea_lion_12.png is."""
+    found = {}
+    for file in files:
+        if match := _NAME_AND_NUMBER.fullmatch(names.stem_of(file)):
+            found[file] = match[1]
+    labels = {}
+    for name in set(found.values()):
+        rest = names.split_and_rest(name)[1]
+        if not names.is_plain(rest) and _CAMERA_WORDS.isdisjoint(names.words(rest)):
+            labels[name] = names.class_name(rest)
+    return {file: labels[name] for file, name in found.items() if name in labels}

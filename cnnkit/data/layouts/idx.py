@@ -1,31 +1,24 @@
 """The idx files of MNIST and its relatives, plain or gzipped."""
 
 import gzip
-import io
 import math
 import re
 import struct
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from cnnkit.data.layouts import arrays
-from cnnkit.data.layouts.found import Found, split_called
+from cnnkit.data import listing, names
+from cnnkit.data.layouts import memory
+from cnnkit.data.layouts.found import Found
+from cnnkit.data.layouts.source import Source
 from cnnkit.errors import CnnkitError
+from cnnkit.files import opened
 
 MOST_BYTES = 8 << 30
 _NAME = re.compile(r"(?:.*[-_])?([a-z0-9]+)[-_](images|labels)[-_.]idx\d[-_]ubyte(?:\.gz)?", re.I)
 _UNSIGNED_BYTES = b"\0\0\x08"
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[io.BufferedIOBase]:
-    """Open a file, gzipped or not. Browsers unpack a download and may keep its name."""
-    with path.open("rb") as raw:
-        yield gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -51,27 +44,40 @@ def read_array(path: Path) -> np.ndarray:
     return np.frombuffer(data, "uint8").reshape(shape)
 
 
-def read(path: Path) -> Found | None:
-    if not path.is_dir():
-        return None
+def is_transposed(name: str) -> bool:
+    """EMNIST is stored with its rows and columns swapped, in every format."""
+    return "emnist" in name.lower()
+
+
+def upright(pixels: np.ndarray, name: str) -> np.ndarray:
+    return pixels.swapaxes(1, 2) if is_transposed(name) and pixels.ndim > 2 else pixels
+
+
+def read(source: Source) -> Found | None:
     pairs: dict[str, dict[str, Path]] = {}
+    files = [
+        (file, match)
+        for file in source.listing.of(listing.OTHER, listing.TEXT)
+        if (match := _NAME.fullmatch(file.rpartition("/")[2]))
+    ]
     # Reversed, so that an unpacked file is taken over its archive.
-    for file in sorted(path.iterdir(), reverse=True):
-        match = _NAME.fullmatch(file.name)
-        if not match or not file.is_file() or file.name.startswith("."):
-            continue
-        split = "test" if match[1].lower() == "t10k" else split_called(match[1]) or "all"
+    for file, match in reversed(files):
+        path = source.root / file
+        split = names.TEST if match[1].lower() == "t10k" else names.split_in(match[1]) or "all"
         pair = pairs.setdefault(split, {})
-        other = pair.get(match[2].lower(), file)
-        if other.name[: match.end(1)] != file.name[: match.end(1)]:
-            raise CnnkitError(f"{path} has both {file.name} and {other.name}. Keep one set in it.")
-        pair[match[2].lower()] = file
+        other = pair.get(match[2].lower(), path)
+        if other.name[: match.end(1)] != path.name[: match.end(1)]:
+            raise CnnkitError(
+                f"{source.path} has both {path.name} and {other.name}. Keep one set in it."
+            )
+        pair[match[2].lower()] = path
     parts = {}
     for split, pair in pairs.items():
         if len(pair) == 1:
-            ((kind, file),) = pair.items()
+            ((kind, path),) = pair.items()
             missing = "labels" if kind == "images" else "images"
-            raise CnnkitError(f"{file} has no file of {missing} beside it.")
-        pixels, labels = read_array(pair["images"]), read_array(pair["labels"])
-        parts[split] = arrays.part(pair["images"].name, pixels, labels)
-    return Found(parts) if parts else None
+            advice = "Give their folder." if source.is_one_file else "Put the two together."
+            raise CnnkitError(f"{path} has no file of {missing} with it. {advice}")
+        name, labels = pair["images"].name, read_array(pair["labels"])
+        parts[split] = memory.part(name, upright(read_array(pair["images"]), name), labels)
+    return Found(parts, "idx files", {file for file, _ in files}) if parts else None

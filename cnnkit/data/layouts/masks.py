@@ -1,121 +1,89 @@
-"""Pictures in `images/` and masks of the same names in `masks/`, with or without splits."""
-
-from pathlib import Path
+"""Pictures that have a mask each."""
 
 import numpy as np
 
-from cnnkit.augment.base import UNLABELLED
+from cnnkit.data import mask_classes
 from cnnkit.data.example_files import ExampleFiles, in_parallel
-from cnnkit.data.layouts.folders import entries, files_under
-from cnnkit.data.layouts.found import Found, Part, class_name, split_called
-from cnnkit.data.layouts.tables import read_text
-from cnnkit.data.mask_files import MaskFiles, read_mask
+from cnnkit.data.layouts import file_tables, gathering, mask_pairs, places
+from cnnkit.data.layouts.found import Entry, Found, Part
+from cnnkit.data.layouts.source import Source
+from cnnkit.data.listing import PICTURE
+from cnnkit.data.mask_files import MaskFiles, Survey, survey
 from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import upright_size
 
-_PICTURE_FOLDERS = ("images", "imgs", "img", "jpegimages")
-_MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "segmentationclass")
-NAMES_FILE = "classes.txt"
+
+def _surveys(source: Source, pairs: dict[str, str], found: Found) -> dict[str, Survey]:
+    """Look at each mask, and name those that cannot be used."""
+
+    def look(picture: str) -> Survey | str:
+        try:
+            own = survey(source.root / pairs[picture])
+        except CnnkitError as error:
+            return str(error)
+        height, width = upright_size(source.root / picture) or own.shape
+        if abs(width / height / (own.shape[1] / own.shape[0]) - 1) > 0.05:
+            return "its proportions are not those of its picture, when that is upright"
+        return own
+
+    seen = dict(zip(pairs.values(), in_parallel(look, [*pairs]), strict=True))
+    usable = {mask: own for mask, own in seen.items() if isinstance(own, Survey)}
+    seen |= mask_classes.strangers(usable)
+    found.skipped += [Skipped(mask, own) for mask, own in seen.items() if isinstance(own, str)]
+    return {mask: own for mask, own in seen.items() if isinstance(own, Survey)}
 
 
-def _folders(tree: Path) -> tuple[Path, Path] | None:
-    by_name = {entry.name.lower(): entry for entry in entries(tree) if entry.is_dir()}
-    pictures, masks = (
-        next((by_name[name] for name in names if name in by_name), None)
-        for names in (_PICTURE_FOLDERS, _MASK_FOLDERS)
-    )
-    return (pictures, masks) if pictures and masks else None
+def _entries(
+    source: Source, pairing: mask_pairs.Pairing, pairs: dict[str, str], found: Found
+) -> list[Entry]:
+    """Return an entry for each picture, with its mask as its label."""
+    tables = file_tables.read(source, PICTURE, pairing.all_masks)
+    tables = [own for own in tables if any(entry.split for entry in own.entries)]
+    found.files |= {own.file for own in tables}
+    listed, named = file_tables.splits_by_file(tables), places.splits_in_names(pairing.pictures)
+
+    def own_split(picture: str) -> str | None:
+        by_folder = (source.place_of(file).split for file in (picture, pairs.get(picture, picture)))
+        return next(filter(None, by_folder), named.get(picture))
+
+    return [
+        Entry(picture, pairs.get(picture, ""), split, picture)
+        for picture in pairing.pictures
+        for split in listed.get(picture) or [own_split(picture)]
+    ]
 
 
-def _by_stem(folder: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in files_under(folder):
-        stem = path.relative_to(folder).with_suffix("").as_posix().removesuffix("_mask")
-        if found.setdefault(stem, path) != path:
-            raise CnnkitError(f"{found[stem]} and {path} have one name. Keep one of them.")
+def read(source: Source, pairing: mask_pairs.Pairing) -> Found:
+    marker = pairing.chosen(source)
+    pairs = mask_pairs.paired(source, pairing.pictures, pairing.sets[marker])
+    picture, mask = next(iter(pairs.items()))
+    layout = f"pictures with masks, such as {picture} with {mask}"
+    found = Found({}, layout, {*pairs, *pairs.values()}, task="mask", columns={"label": marker})
+    found.unplaced += [
+        Skipped(mask, "it has no picture")
+        for mask in pairing.sets[marker]
+        if mask not in found.files
+    ]
+    groups = gathering.by_split(_entries(source, pairing, pairs, found), found, are_files=True)
+    entries = [entry for group in groups.values() for entry in group]
+    found.unplaced += [
+        Skipped(entry.value, "it has no mask") for entry in entries if not entry.label
+    ]
+    surveys = _surveys(source, {e.value: e.label for e in entries if e.label}, found)
+    if not surveys:
+        last = [*found.unplaced, *found.skipped][-1]
+        raise CnnkitError(f"{source.path} has no picture with a mask. {last.path}: {last.reason}.")
+    classes = mask_classes.decide([*surveys.values()], source.name_lists(found.files), source.path)
+    found.class_names, found.notes = classes.names, [*found.notes, *classes.notes]
+    if classes.list_file:  # Each split may have a copy of it.
+        name = classes.list_file.rpartition("/")[2]
+        found.files |= {file for file in source.listing.kinds if file.rpartition("/")[2] == name}
+    for split, group in groups.items():
+        if usable := [entry for entry in group if entry.label in surveys]:
+            shown = np.array([classes.shown_in(surveys[entry.label]) for entry in usable])
+            found.parts[split] = Part(
+                ExampleFiles(source.root, [entry.value for entry in usable], split),
+                MaskFiles(source.root, [e.label for e in usable], split, classes.coding, shown),
+            )
     return found
-
-
-def _values_in(pair: tuple[Path, Path]) -> np.ndarray | str:
-    try:
-        mask = read_mask(pair[1])
-    except CnnkitError as error:
-        return str(error)
-    height, width = upright_size(pair[0]) or mask.shape
-    if abs(width / height / (mask.shape[1] / mask.shape[0]) - 1) > 0.05:
-        return "its proportions are not those of its picture, when that is upright"
-    return np.bincount(mask.ravel(), minlength=256) > 0
-
-
-def _pairs(
-    root: Path, folders: tuple[Path, Path], skipped: list[Skipped]
-) -> list[tuple[str, str, np.ndarray]]:
-    pictures, masks = map(_by_stem, folders)
-    relative = {
-        path: path.relative_to(root).as_posix() for path in (*pictures.values(), *masks.values())
-    }
-    for these, those, reason in ((pictures, masks, "no mask"), (masks, pictures, "no picture")):
-        skipped += [
-            Skipped(relative[p], f"it has {reason}") for s, p in these.items() if s not in those
-        ]
-    stems, pairs = [stem for stem in pictures if stem in masks], []
-    for stem, values in zip(
-        stems, in_parallel(_values_in, [(pictures[s], masks[s]) for s in stems]), strict=True
-    ):
-        if isinstance(values, str):
-            skipped.append(Skipped(relative[masks[stem]], values))
-        else:
-            pairs.append((relative[pictures[stem]], relative[masks[stem]], values))
-    return pairs
-
-
-def _classes(root: Path, values: list[int], encoding: str) -> tuple[list[str], list[int]]:
-    """Return the classes' names, and the value that stands for each."""
-    black_and_white = set(values) <= {0, UNLABELLED}
-    if split_called(root.resolve().name) and not (root / NAMES_FILE).is_file():
-        root = root.resolve().parent  # One split of a set, given alone.
-    if not (root / NAMES_FILE).is_file():
-        values = [0, UNLABELLED] if black_and_white else [v for v in values if v != UNLABELLED]
-        return list(map(str, values)), values
-    lines = read_text(root / NAMES_FILE, encoding).splitlines()
-    names = [class_name(line.strip()) for line in lines if line.strip()]
-    if not 2 <= len(set(names)) == len(names) <= UNLABELLED:
-        raise CnnkitError(
-            f"{root / NAMES_FILE} must have 2 to {UNLABELLED} different names, one on each line."
-        )
-    return names, [0, UNLABELLED] if black_and_white and len(names) == 2 else [*range(len(names))]
-
-
-def read(root: Path, encoding: str = "utf-8") -> Found | None:
-    if not root.is_dir():
-        return None
-    subfolders = {split_called(entry.name): entry for entry in entries(root) if entry.is_dir()}
-    trees = {
-        split: found for split, tree in subfolders.items() if split and (found := _folders(tree))
-    }
-    if not trees and (both := _folders(root)):
-        trees = {"all": both}
-    if not trees:
-        return None
-    skipped: list[Skipped] = []
-    listed = {split: pairs for split in trees if (pairs := _pairs(root, trees[split], skipped))}
-    if not listed:
-        if not any(next(files_under(masks), None) for _, masks in trees.values()):
-            return None  # Its `labels` are notes, not masks.
-        raise CnnkitError(
-            f"{root} has no picture with a mask. {skipped[-1].path}: {skipped[-1].reason}."
-        )
-    present = {split: np.array([pair[2] for pair in pairs]) for split, pairs in listed.items()}
-    seen = np.flatnonzero(np.concatenate(list(present.values())).any(0))
-    names, values = _classes(root, seen.tolist(), encoding)
-    table = np.full(256, UNLABELLED, "uint8")
-    table[values] = range(len(values))
-    parts = {}
-    for split, pairs in listed.items():
-        pictures, masks, _ = zip(*pairs, strict=True)
-        parts[split] = Part(
-            ExampleFiles(root, pictures, split),
-            MaskFiles(root, masks, split, table, present[split][:, values]),
-        )
-    return Found(parts, names, skipped, "mask")

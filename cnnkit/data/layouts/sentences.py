@@ -1,200 +1,217 @@
-"""Labelled sentences: a table, JSON Lines, a file for each class, or a folder for each class."""
+"""Labelled texts: in tables, in a file for each class, or with a file for each text."""
 
-import json
-import os
-import re
-from dataclasses import replace
-from itertools import islice, pairwise
-from pathlib import Path
-from statistics import mean
+from collections import defaultdict
+from functools import partial
 
-from cnnkit.data.layouts import tables
-from cnnkit.data.layouts.folders import entries, files_under
-from cnnkit.data.layouts.found import Found, Hints, class_name, split_called
-from cnnkit.data.layouts.tables import Columns, Entry, NotAList, Row
+from cnnkit.data import listing, names
+from cnnkit.data.layouts import gathering, labelled_files, listed
+from cnnkit.data.layouts.found import BY_FILE_NAME, Doubt, Entry, Found, is_notable
+from cnnkit.data.layouts.source import Source
 from cnnkit.data.split import Skipped
+from cnnkit.data.tables import columns, headings, name_lists
+from cnnkit.data.tables.table import Column, Table
+from cnnkit.data.tables.text import Unreadable, numbered_lines
 from cnnkit.data.texts import Texts
-from cnnkit.errors import CnnkitError
-from cnnkit.inputs.convert import is_picture
-from cnnkit.inputs.reading import kind_of_file
 
-TEXT_HEADINGS = (
-    "text", "sentence", "review", "reviewtext", "comment", "message", "tweet", "phrase", "content",
-    "body", "question", "utterance", "title",
-)  # fmt: skip
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-ABOUT_THE_DATA = re.compile(r"(^|[\W_])(readme|licen[cs]e|copying|citation|changelog)(\W|$)", re.I)
-_FORMS = "a CSV, TSV or JSON Lines file with `text` and `label`, or a text file for each class"
+# Lists of this kind lie beside the classes' files, and are none themselves.
+_WORD_LISTS = {"vocab", "vocabulary", "stopwords", "urls", "requirements", "info"}
 
 
-def guessed_columns(rows: list[Row]) -> Columns | None:
-    """With no headings, there must be two columns: long texts, and short labels that recur."""
-    pairs = [cells[:2] for _, cells in rows if all(cells[:2]) and len(cells) > 1]
-    if len(pairs) < max(4, 0.9 * len(rows)):
+def _texts(source: Source, _: str, entries: list[Entry]) -> Texts:
+    return Texts(str(source.path), [e.value for e in entries], [e.place for e in entries])
+
+
+def _gathered(source: Source, found: Found, entries: list[Entry]) -> Found | None:
+    return gathering.gather(found, entries, partial(_texts, source), False, source.hints.task)
+
+
+def _inputs_of(source: Source, file: str, table: Table) -> list[Column]:
+    if asked := source.hints.input:
+        chosen = listed.asked_inputs(table, asked)
+        return [] if any(c.holds_file_names or c.holds_pixels for c in chosen) else chosen
+    if source.kind != Texts.kind and any(column.holds_file_names for column in table.columns):
+        return []
+    # A file such as good.txt has sentences, even if each has a comma and few words come last.
+    is_alone = len(source.tables) + len(source.unreadable) == 1
+    if not (table.is_marked or is_alone or _is_named_as_a_table(file)):
+        return []
+    if not (texts := columns.text_columns(table, source.hints.label)):
+        return []
+    if table.is_marked or len(table.columns) == 1:
+        return texts
+    return [max(texts, key=lambda column: column.mean_length)] if len(table.columns) == 2 else texts
+
+
+def _is_named_as_a_table(file: str) -> bool:
+    """Such names are train.txt and data_1.txt, but not 1.txt."""
+    stem = names.stem_of(file)
+    is_bare_number = stem.isdecimal() and not names.split_in(names.suffix_of(file))
+    return names.is_plain(names.split_and_rest(stem)[1]) and not is_bare_number
+
+
+def _in_tables(source: Source) -> Found | None:
+    tables = listed.read(source, partial(_inputs_of, source))
+    if not (labelled := listed.joined(source, tables, name_files=False)):
+        doubtful = [own for own in tables if own.labels.rivals]
+        if doubtful and not source.hints.label:
+            raise doubtful[0].doubt()
         return None
-    distinct = [len(set(cells)) for cells in zip(*pairs, strict=True)]
-    lengths = [mean(map(len, cells)) for cells in zip(*pairs, strict=True)]
-    label = int(distinct[1] < distinct[0])
-    if 2 * distinct[label] > len(pairs) + 2 or lengths[label] >= lengths[1 - label]:
-        return None
-    # A first label that never comes again is a heading in words that we do not know.
-    heading = all(cells[label] != pairs[0][label] for cells in pairs[1:])
-    return int(heading), 1 - label, label, None
+    later = [own for own in tables if source.split_of_list(own.file) not in (None, names.TRAIN)]
+    used = [own for own in tables if own in labelled or (own in later and not own.is_labelled)]
+    found = gathering.of_tables(labelled, used, "texts")
+    return _gathered(source, found, [entry for own in used for entry in own.entries])
 
 
-def _table(path: Path, text: str, hints: Hints, skipped: list[Skipped]) -> list[Entry]:
-    for guess in (False,) if hints.columns else (False, True):
-        for delimiter in tables.DELIMITERS:
-            rows = list(islice(tables.rows_of(path, text, delimiter), 10_000))
-            columns = (
-                guessed_columns(rows)
-                if guess
-                else tables.headed_columns(rows, TEXT_HEADINGS, hints)
-            )
-            if columns:
-                # An open quote would swallow the rows after it into one text.
-                rows = list(tables.rows_of(path, text, delimiter, strict=True))
-                return tables.entries_in(path, rows, columns, delimiter, skipped, "text", hints)
-    raise tables.without_columns(path, text, hints, "`text` and `label`")
-
-
-def records(path: Path, text: str) -> list[tuple[int, object]]:
-    """Read one value on each line, or one list of them all."""
-    whole = text.lstrip().startswith("[")
-    found: list[tuple[int, object]] = []
-    for line, source in enumerate([text] if whole else tables.lines_of(text), 1):
-        try:
-            if whole:
-                return list(enumerate(json.loads(source), 1))
-            if source.strip():
-                found.append((line, json.loads(source)))
-        except (ValueError, RecursionError) as error:
-            line = getattr(error, "lineno", 1) if whole else line
-            raise NotAList(f"{path}, line {line} is not JSON. Write one object a line.") from None
-    return found
-
-
-def _json_lines(path: Path, text: str, hints: Hints, skipped: list[Skipped]) -> list[Entry]:
-    listed = []
-    for line, record in records(path, text):
-        fields = record if isinstance(record, dict) else {}
-        places = (
-            tables.named_column(fields, hints.input, TEXT_HEADINGS),
-            tables.named_column(fields, hints.label, tables.LABEL_HEADINGS),
-            tables.column(fields, tables.SPLIT_HEADINGS),
-        )
-        value, label, split = (None if i is None else [*fields.values()][i] for i in places)
-        if isinstance(value, list | dict) or isinstance(label, dict):
-            raise CnnkitError(
-                f"{path}, line {line}: `text` must be one value, and `label` one or a list."
-            )
-        if isinstance(label, float) and label.is_integer():
-            label = int(label)
-        if any(part is None or not str(part).strip() for part in (value, label)):
-            skipped.append(Skipped(path.name, f"line {line} lacks `text` or `label`"))
-        else:
-            cell = tuple(map(str, label)) if isinstance(label, list) else str(label)
-            split, heading = split and str(split), hints.label or ""
-            listed.append(tables.entry(path, line, str(value).strip(), cell, split, heading))
-    if not listed:
-        keys = f"`{hints.input or 'text'}` and `{hints.label or 'label'}`"
-        error = tables.NoSuchColumn if hints.columns else NotAList
-        raise error(f"{path} has no object with both {keys}.")
-    return listed
-
-
-def _labelled_file(path: Path, encoding: str, hints: Hints, skipped: list[Skipped]) -> list[Entry]:
-    reader = _json_lines if path.suffix.lower() in JSON_SUFFIXES else _table
-    return reader(path, tables.read_text(path, encoding), hints, skipped)
-
-
-def _text_files(folder: Path) -> list[Path]:
-    return [f for f in entries(folder) if f.is_file() and not ABOUT_THE_DATA.search(f.name)]
-
-
-def _files_by_class(files: list[Path], encoding: str) -> list[Entry]:
-    """The class is what differs in the names: `good.txt` and `bad.txt`, or `x.pos` and `x.neg`."""
-    listed = []
-    for file in files:
-        by_suffix = file.suffix.lower() not in (".txt", "") and len({f.suffix for f in files}) > 1
-        label = file.suffix[1:] if by_suffix else file.stem
-        split = tables.split_in_name(file) if all(map(tables.split_in_name, files)) else None
-        if split:
-            label = "_".join(w for w in re.split(r"[_\-. ]", label) if not split_called(w)) or label
-        lines = enumerate(tables.lines_of(tables.read_text(file, encoding)), 1)
-        listed += [
-            tables.entry(file, n, line.strip(), label, split) for n, line in lines if line.strip()
-        ]
-    return listed
-
-
-def _folder(folder: Path, encoding: str, hints: Hints, skipped: list[Skipped]) -> list[Entry]:
-    files, subfolders = _text_files(folder), [entry for entry in entries(folder) if entry.is_dir()]
-    if labelled := [f for f in files if f.suffix.lower() in (*tables.SUFFIXES, *JSON_SUFFIXES[:2])]:
-        return tables.joined(
-            folder, {f: _labelled_file(f, encoding, hints, skipped) for f in labelled}
-        )
-    splits = {tree: split for tree in subfolders if (split := split_called(tree.name))}
-    if splits and len(splits) >= min(2, len(subfolders)):
-        return [
-            replace(item, split=split, place=f"{tree.name}/{item.place}")
-            for tree, split in splits.items()
-            for item in _folder(tree, encoding, hints, skipped)
-        ]
-    if len(subfolders) < 2:
-        return _files_by_class(files, encoding)
+def _plain_files(source: Source) -> list[str]:
+    files = source.listing.of(listing.TEXT, listing.TABLE)
     return [
-        Entry(
-            tables.read_text(file, encoding).strip(),
-            class_name(tree.name),
-            None,
-            f"{tree.name}/{file.name}",
-        )
-        for tree in subfolders
-        for file in _text_files(tree)
+        file
+        for file in files
+        if file in source.tables or file in source.unreadable
+        if _WORD_LISTS.isdisjoint(names.words(file.rpartition("/")[2]))
     ]
 
 
-def has_media(path: Path) -> bool:
-    files = islice(files_under(path), 100) if path.is_dir() else ()
-    return any(f.suffix == ".gz" or kind_of_file(f) == "audio" or is_picture(f) for f in files)
+def _lines(source: Source, file: str) -> list[tuple[int, str]]:
+    if source.listing.kinds[file] == listing.TEXT:
+        return [(number, line.strip()) for number, line in numbered_lines(source.text_of(file))]
+    if file in source.unreadable:
+        raise source.unreadable[file]
+    table = source.tables[file]
+    texts = _inputs_of(source, file, table)
+    return list(zip(table.lines, columns.joined_texts(texts), strict=True)) if texts else []
 
 
-def _lists_sentences(table: Path, hints: Hints) -> bool:
-    with table.open("rb") as file:
-        start = file.read(4096).replace(b"\0", b"").decode(errors="replace").lstrip("\ufeff")
-    separators = f"[{tables.DELIMITERS}]"
-    lines = [[c.strip(' "') for c in re.split(separators, line)] for line in tables.lines_of(start)]
-    for cells, below in pairwise([*lines, []]):
-        text = tables.named_column(cells, hints.input, TEXT_HEADINGS)
-        if hints.input and text is not None:
-            return not any(os.path.isfile(table.parent / cell) for cell in below[text:][:1])  # noqa: PTH113
-        if tables.column(cells, tables.PATH_HEADINGS) is not None and cells[1:]:
-            return False
-        if text is not None and cells[1:]:
-            return True
-    return False
+def _is_of_labels(file: str) -> bool:
+    return any(word in headings.LABEL for word in names.words(file.rpartition("/")[2]))
 
 
-def suits(path: Path, hints: Hints) -> bool:
-    """Say whether a source that was not asked for by its kind looks like text."""
-    if path.is_file() and path.suffix.lower() in (*tables.SUFFIXES, ".txt"):
-        return _lists_sentences(path, hints)
-    if path.is_file():
-        return path.suffix.lower() in JSON_SUFFIXES
-    files = _text_files(path)
-    if any(file.suffix.lower() in tables.SUFFIXES for file in files):
-        return any(suits(file, hints) for file in files)
-    return not has_media(path) and (len(files) > 1 or any(suits(file, hints) for file in files))
+def _side_by_side(source: Source) -> Found | None:
+    """One file has the texts, and another a label for each of its lines."""
+    groups = defaultdict(list)
+    for file in _plain_files(source):
+        if source.listing.kinds[file] == listing.TEXT:
+            groups[names.folder_of(file), source.split_of_list(file)].append(file)
+    found, entries = Found({}, "texts, with their labels in files beside them", task=None), []
+    for (_, split), files in groups.items():
+        for labels_file in filter(_is_of_labels, files):
+            labels = [line for _, line in _lines(source, labels_file)]
+            if len(set(labels)) == len(labels):
+                continue
+            texts = {f: _lines(source, f) for f in files if not _is_of_labels(f)}
+            if not (fitting := [file for file in texts if len(texts[file]) == len(labels)]):
+                raise Doubt(
+                    f"{source.root / labels_file} has {len(labels):,} labels, and no file beside "
+                    "it has as many lines of text.",
+                    len(labels),
+                )
+            file = max(fitting, key=lambda file: sum(len(line) for _, line in texts[file]))
+            rows = zip(texts[file], labels, strict=True)
+            entries += [Entry(text, label, split, file, n) for (n, text), label in rows]
+            found.files |= {file, labels_file}
+    return None if source.hints.columns else _gathered(source, found, entries)
 
 
-def read(path: Path, encoding: str, hints: Hints) -> Found:
-    skipped: list[Skipped] = []
-    listed = (_folder if path.is_dir() else _labelled_file)(path, encoding, hints, skipped)
+def _classes_of(files: list[str]) -> dict[str, str]:
+    """The class is what differs in the files' names: good.txt and bad.txt, or x.pos and x.neg."""
+    own = {file: file.rpartition("/")[2] for file in files}
+    if len(set(map(names.suffix_of, files)) - {".txt", "", *listing.TABLE_SUFFIXES}) > 1:
+        classes = {file: name.rpartition(".")[2] for file, name in own.items()}
+    else:
+        classes = {file: names.stem_of(name) for file, name in own.items()}
+    if all(map(names.split_in, own.values())):
+        classes = {file: names.split_and_rest(name)[1] for file, name in classes.items()}
+    return {file: names.class_name(name.strip("_-. ")) for file, name in classes.items()}
 
-    def texts(split: str, rows: list[Entry]) -> Texts:
-        return Texts(str(path), [row.value for row in rows], [row.place for row in rows])
 
-    if not (found := tables.as_found(listed, texts, skipped)):
-        raise CnnkitError(f"{path} holds no labelled sentences. Give {_FORMS}.")
+def _file_for_each_class(source: Source) -> Found | None:
+    if source.hints.label not in (None, BY_FILE_NAME):
+        return None
+    by_path = defaultdict(list)
+    for file in _plain_files(source):
+        if not name_lists.is_named_as_one(file) or names.suffix_of(file) not in (".txt", ".json"):
+            by_path[source.place_of(file).path].append(file)
+    files = max(by_path.values(), key=partial(_weight, source), default=[])
+    # Such files in several folders are the examples of classes.
+    if len(files) < 2 or 2 * len(files) <= len(source.listing.of(listing.TEXT)) - 4:
+        return None
+    labels = _classes_of(files)
+    if len(set(labels.values()) - {""}) < 2:
+        return None
+    has_splits = all(map(source.split_of_list, files))
+    entries = [
+        Entry(text, labels[file], source.split_of_list(file) if has_splits else None, file, number)
+        for file in files
+        for number, text in _lines(source, file)
+        if text
+    ]
+    if len(entries) <= len(files):
+        return None
+    layout = "a file of texts for each class"
+    found = Found({}, layout, {entry.file for entry in entries}, columns={"label": BY_FILE_NAME})
+    return _gathered(source, found, entries)
+
+
+def _file_for_each_text(source: Source) -> Found | None:
+    if source.hints.input and not source.tables:
+        return None
+    failures: dict[str, Unreadable] = {}
+
+    def text_of(file: str) -> str:
+        try:
+            return source.text_of(file).strip()
+        except Unreadable as error:
+            failures[file] = error
+            return ""
+
+    def documents(_: str, entries: list[Entry]) -> Texts:
+        files = [entry.value for entry in entries]
+        texts = [*map(text_of, files)]
+        reasons = {
+            row: str(failures[f]).rstrip(".") for row, f in enumerate(files) if f in failures
+        }
+        return Texts(str(source.path), texts, files, reasons)
+
+    found = labelled_files.read(source, listing.TEXT, documents, source.sidecars)
+    if not found:
+        return None
+    if is_notable(len(failures), found.size) or len(failures) == found.size:
+        raise Doubt(str(next(iter(failures.values()))), found.size)
+    # In a class's folder, a file called "citation" may be an example.
+    folders = set(map(names.folder_of, found.files)) - {""}
+    found.skipped += [
+        Skipped(file, "its name says that it is about the data")
+        for file in source.listing.of(listing.CLUTTER)
+        if names.folder_of(file) in folders and "readme" not in file.lower()
+    ]
     return found
+
+
+def _weight(source: Source, files: list[str] | set[str]) -> int:
+    """Return the bytes of these files. Notes and programs count for little."""
+    paths = (source.root / f for f in files if names.suffix_of(f) not in listing.NOTE_SUFFIXES)
+    return len(files) + sum(path.stat().st_size for path in paths if path.is_file())
+
+
+def read(source: Source) -> Found | None:
+    """Rows, lines and files cannot be compared, so the reading that explains most bytes wins."""
+    readings: list[Found] = []
+    doubts: list[Doubt] = []
+    for reader in (_in_tables, _side_by_side, _file_for_each_text, _file_for_each_class):
+        if reader is _file_for_each_class and any(own.task is None for own in readings):
+            continue
+        try:
+            readings += filter(None, [reader(source)])
+        except Doubt as doubt:
+            doubts.append(doubt)
+        except Unreadable as error:
+            doubts.append(Doubt(str(error), 1))
+    readings = [own for own in readings if own.task is None or len(_labels(own)) > 1] or readings
+    best = max(readings, key=lambda own: _weight(source, own.files), default=None)
+    if doubts and (best is None or doubts[0].size >= best.size / 2):
+        raise doubts[0]
+    return best
+
+
+def _labels(found: Found) -> set[str]:
+    return {label for part in found.parts.values() for label in part.labels}

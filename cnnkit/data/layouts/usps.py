@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cnnkit.data.layouts import arrays
-from cnnkit.data.layouts.found import Found, Part, split_called
-from cnnkit.data.layouts.idx import opened
+from cnnkit.data import listing, names
+from cnnkit.data.layouts import memory
+from cnnkit.data.layouts.found import Found, Part
+from cnnkit.data.layouts.source import Source
 from cnnkit.errors import CnnkitError
+from cnnkit.files import opened
 
 MOST_CHARACTERS = 256 << 20
 _NAME = re.compile(r"(?:zip|usps)[._-](train|test)(?:\.txt)?(?:\.gz)?", re.I)
@@ -42,12 +44,13 @@ def _part(path: Path) -> Part:
     lines = enumerate(text.splitlines(), 1)
     rows = np.array([_example(path, number, line) for number, line in lines if line.strip()])
     pixels = np.rint((rows[:, 1:] + 1) * 127.5).astype("uint8")
-    return arrays.part(path.name, pixels.reshape(-1, 16, 16), rows[:, 0])
+    return memory.part(path.name, pixels.reshape(-1, 16, 16), rows[:, 0])
 
 
-def read(path: Path) -> Found | None:
+def read(source: Source) -> Found | None:
+    candidates = source.listing.of(listing.OTHER, listing.TEXT)
+    files = [file for file in candidates if _NAME.fullmatch(file.rpartition("/")[2])]
     # Reversed, so that an unpacked file is taken over its archive.
-    candidates = sorted(path.iterdir(), reverse=True) if path.is_dir() else [path]
-    matches = ((_NAME.fullmatch(file.name), file) for file in candidates if file.is_file())
-    files = {str(split_called(match[1])): file for match, file in matches if match}
-    return Found({split: _part(file) for split, file in files.items()}) if files else None
+    by_split = {str(names.split_in(file.rpartition("/")[2])): file for file in reversed(files)}
+    parts = {split: _part(source.root / file) for split, file in by_split.items()}
+    return Found(parts, "USPS files", set(files)) if parts else None
