@@ -21,7 +21,8 @@ def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
     held = int(np.round(np.bincount(few_digits[0][1]) * 0.1).sum())
     words = [*COMMAND, "train", "lenet1", "few.npz", "--epochs", "30", "--out", "run", "--json"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as first:
-        assert [first.stderr.readline() for _ in range(4)] == [
+        assert [first.stderr.readline() for _ in range(5)] == [
+            "Read as NumPy arrays.\n",
             "Training lenet1 on the CPU, to give one class for each example.\n",
             f"Pictures: {640 - held} train, {held} validation.\n",
             "Input: all of each picture, at 28x28x1.\n",
@@ -33,7 +34,7 @@ def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
     assert first.returncode == 143
     second = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(second.stdout)["epochs"] == 30
-    assert all(line.startswith("Epoch") for line in second.stderr.splitlines()[4:])
+    assert all(line.startswith("Epoch") for line in second.stderr.splitlines()[5:])
     assert "Epoch 1/" not in second.stderr
     whole = cnnkit.train("lenet1", "few.npz", epochs=30, out="whole", verbose=False)
     for ours, theirs in zip(

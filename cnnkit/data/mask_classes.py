@@ -129,12 +129,16 @@ def _true_colours(surveys: Sequence[Survey]) -> list[int]:
         near = kept[gaps.argmin()] if kept and gaps.min() <= radius else value
         kept += [value] * (near == value)
         sizes[near] += tally.counts[value]
+    drawn = list(kept)
     for value in kept[::-1]:
-        others = [other for other in kept if other != value]
-        is_large = sizes[value] >= 0.5 * sorted(sizes.values())[-2:][0]
-        is_drawn = tally.is_solid(value) and (not is_blurred or sizes[value] > tally.total / 200)
-        if not is_drawn and not (is_large and not is_blurred) and _is_blend(value, others):
-            kept = others
+        others = [other for other in drawn if other != value]
+        is_area = tally.is_solid(value) and (not is_blurred or sizes[value] > tally.total / 200)
+        if not is_area and _is_blend(value, others):
+            drawn = others
+    # Soft edges have several shades. One alone, with many pixels, is an outline.
+    blends = [value for value in kept if value not in drawn]
+    is_outline = len(blends) == 1 and sizes[blends[0]] >= 0.5 * sorted(sizes.values())[-2]
+    kept = kept if is_outline and not is_blurred else drawn
     if is_blurred:
         ends = {0: 0, WHITE: WHITE}
         kept = [

@@ -124,7 +124,7 @@ def survey(path: Path) -> Survey:
 
 
 def flatness(path: Path) -> float | None:
-    """Return the share of a picture that is in a few colours, or None if it cannot be read."""
+    """Return the share of a picture that is in a few colours, or None if it cannot say."""
     try:
         with Image.open(path, formats=convert.FORMATS) as image:
             image.draft(None, (256, 256))
@@ -147,6 +147,9 @@ def flatness(path: Path) -> float | None:
         if len(chosen) < 8 and all(abs(colour - other).max() > 60 for other in chosen):
             chosen.append(colour)
             is_near |= abs(rgb - colour).max(1) <= 12
+    if len(colours) == 1:  # An empty mask, or a blank photo.
+        return None
+    # JPEG blurs a mask's edges. One colour alone is likelier a plain background.
     return float(is_near.mean()) * (1.08 if len(chosen) > 1 else 0.5)
 
 

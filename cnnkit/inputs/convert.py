@@ -1,6 +1,7 @@
 """Other picture formats to PNG, so that one decoder serves them all."""
 
 import io
+import logging
 import math
 import os
 import warnings
@@ -31,6 +32,8 @@ pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, decode.MOST_PIXELS // 2)
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin", message="(?i).*corrupt EXIF")
+# With no handler, Python would print each of its remarks on a damaged file.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,6 +100,7 @@ def deep_pixels(data: tf.Tensor) -> tf.Tensor:
 
     def appended() -> tf.Tensor:
         values = depth.appended_values(data)
+        values = require(tf.size(values) > 0, DAMAGED, values)
         colour = tf.broadcast_to(values, tf.concat([tf.shape(values)[:2], [3]], 0))
         return tf.pad(colour, [(0, 0), (0, 0), (0, 1)], constant_values=65535)
 

@@ -39,7 +39,7 @@ _MOST_CHUNKS = 100
 # A FLAC that was written to a pipe is said to have more frames than this.
 _UNKNOWN_LENGTH = 1 << 62
 _FRAMES_AT_ONCE = 1 << 18
-_LOWEST_SENT_RATE = 16_000
+_LOWEST_SENT_RATE, _HIGHEST_RATE = 16_000, 768_000
 _WRONG_RATE = "its rate is not from 1 to 768 kHz"
 
 
@@ -93,6 +93,8 @@ def portable_bytes(path: Path, most_bytes: float = math.inf) -> bytes:
             file.seek(tag_size * is_riff)
             source = io.BytesIO(file.read()) if tag_size and is_riff else file
             with _Stream(source) as sound:
+                if sound.samplerate > _HIGHEST_RATE:
+                    raise CnnkitError(_WRONG_RATE)
                 if sound.frames < _UNKNOWN_LENGTH and sound.frames * sound.channels > MOST_SAMPLES:
                     raise CnnkitError(TOO_LONG)
                 if is_riff and sound.subtype in _NATIVE and path.stat().st_size <= most_bytes:
@@ -199,7 +201,7 @@ class Sound:
         rate = _number(data, header + 4, 4)
         matches = tf.stack([(tag == kind) & (bits == size) for kind, size in _READERS])
         data = require(tf.reduce_any(matches) & (channels > 0), NOT_WAV, data)
-        data = require((rate >= 1000) & (rate <= 768_000), _WRONG_RATE, data)
+        data = require((rate >= 1000) & (rate <= _HIGHEST_RATE), _WRONG_RATE, data)
         start, size = _chunk(data, b"data")
         # A recorder that streams cannot know the size, and writes 0 or too much.
         rest = tf.cast(tf.strings.length(data), tf.int64) - start

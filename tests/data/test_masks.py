@@ -34,7 +34,7 @@ PAIRS = {
     "a folder for each": (scenes("case{i}/scan.png", "case{i}/truth.png"), ALL),
     "numbers in the suffix": (
         scenes("images/2{i}_training.tif", "1st_manual/2{i}_manual1.gif"),
-        ALL,
+        "all: 0 4, 1 4",
     ),
     "splits below": (
         scenes("images/{0}/{i}.jpg", "annotations/{0}/{i}.png", "training test"),
@@ -51,7 +51,7 @@ PAIRS = {
     ),
     "a test part without masks": (
         scenes("train/{i}.jpg", "train_masks/{i}_mask.gif") | files(each("test/{i}.jpg", count=30)),
-        f"train: {BLACK_AND_WHITE}",
+        "train: 0 4, 1 4",
     ),
     "lists, and masks of objects too": (
         scenes("JPEGImages/{0}_{i}.jpg", "SegmentationClass/{0}_{i}.png", "2007 2008")

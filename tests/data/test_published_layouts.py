@@ -477,7 +477,7 @@ def test_pixels_keep_their_places_whether_colours_or_planes_come_first():
         (["cat", "Cat", "dog", "Dog"] * 6, ["cat", "dog"], {"Cat": "cat", "Dog": "dog"}),
         (["CO", "Co", "Fe", "Fe"] * 6, ["CO", "Co", "Fe"], {}),
         (["1", "1.0", "2", "2"] * 6, ["1", "2"], {"1.0": "1"}),
-        (["cat;dog", "cat;Dog", "cat", "dog"], ["cat", "dog"], {"Dog": "dog"}),
+        (["cat;dog", "cat;Dog", "cat", "dog"], ["cat", "dog"], {"cat;Dog": "cat;dog"}),
     ],
 )
 def test_spellings_are_merged_unless_both_are_classes(labels, classes, merged):

@@ -1,5 +1,7 @@
 """Small sets that tensorflow-datasets builds here, of the kinds in its catalogue."""
 
+import io
+
 import numpy as np
 import pytest
 import soundfile
@@ -76,8 +78,8 @@ def test_texts(built):
 def test_sounds(built):
     sounds = [(tone(300, (i + 1) / 10) * 9000).astype("int64") for i in range(4)]
     data = built("commands", tfds.features.Audio(sample_rate=8000), sounds)
-    examples = data.train.examples
-    heard = [soundfile.read(examples.root / name)[0] for name in data.train.names()]
+    contents = data.train.examples.contents(data.train.rows)
+    heard = [soundfile.read(io.BytesIO(content))[0] for content in contents]
     assert labels_of(data.train, map(len, heard)) == {800: "7", 1600: "3", 2400: "7", 3200: "3"}
     assert_close(min(heard, key=len), sounds[0] / np.abs(sounds[0]).max())
 

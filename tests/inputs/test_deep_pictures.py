@@ -85,7 +85,7 @@ def test_every_way_of_asking_uses_the_scale_in_the_model():
     unscaled = cnnkit.data.pipeline(load("set", 0).train, model, shuffle=False)
     assert_close(next(iter(unscaled))[0][0, ..., 0], LEVELS[0].astype("float32"))
     model.save("model.keras")
-    model = cnnkit.load("model.keras")
+    model = cnnkit.models.load("model.keras")
     assert model.spec.input.value_range == (-1000, 3080)
     assert_close(model.predict(pictures[..., None], verbose=0), expected)
     version = cnnkit.export(model, "models/scans")

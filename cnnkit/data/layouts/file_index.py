@@ -64,11 +64,11 @@ class FileIndex:
                 return path
         return None
 
-    def may_have(self, cell: str, table: str) -> bool:
-        """Say quickly whether a cell names a file. Any word might be the name of a text file."""
-        if self._is_lazy or self._kind == TEXT:
-            return "." in cell and bool(self.exact(cell, table))
-        return bool(self.files and self.matches(cell, table))
+    def likely(self, cell: str, table: str) -> str | None:
+        """Find a cell's file quickly. Any word might be the stem of a text file, so none is."""
+        if self._is_lazy or (self._kind == TEXT and not cell.endswith(".txt")):
+            return self.exact(cell, table) if "." in cell else None
+        return next(iter(self.matches(cell, table)), None) if self.files else None
 
     def matches(self, cell: str, table: str) -> list[str]:
         """Return the files that fit a cell best: one, as a rule."""

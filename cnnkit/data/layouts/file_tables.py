@@ -31,9 +31,10 @@ class _Finder:
     def _strength(self, file: str, table: Table, column: Column) -> float:
         """Return about how many files a column names, or 0 if it names them only by chance."""
         is_headed = headings.letters(column.heading) in headings.PATH
-        is_plain = column.holds_file_names or is_headed or bool(self.source.hints.input)
+        names_texts = column.share(lambda cell: cell.endswith(".txt")) > 0.5
+        is_plain = column.holds_file_names or is_headed or names_texts or self.source.hints.input
         exact = column.share(lambda cell: self.index.exact(cell, file))
-        if exact >= 0.5 or (self.kind == TEXT and not (is_headed and table.has_headings)):
+        if exact >= 0.5 or (self.kind == TEXT and not (is_headed or names_texts)):
             return len(column.counts) * exact * (exact >= 0.5)
         is_crowded = len(column.cells) > _MOST_ROWS_FOR_A_FILE * len(column.counts)
         # Beside a table of sentences there may be any number of files that are nothing to it.

@@ -3,9 +3,10 @@
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from statistics import median
 
 from cnnkit.data import names
 from cnnkit.data.layouts.found import Doubt, Hints
@@ -14,7 +15,7 @@ from cnnkit.data.listing import PICTURE
 from cnnkit.data.mask_files import flatness
 from cnnkit.statistics import spread_rows
 
-_SAMPLED, _OPENED = 400, 5
+_SAMPLED, _OPENED = 400, 24
 _USUAL_FOLDERS = ("masks", "labels", "annotations")
 # Masks of these kinds come beside the masks of classes.
 _OTHER_KINDS = re.compile(r"object|instance|colou?r|vis|overlay")
@@ -121,15 +122,19 @@ def paired(source: Source, pictures: Sequence[str], masks: Sequence[str]) -> dic
     return {picture: pairs[picture] for picture in pictures if picture in pairs}
 
 
-def _mean_flatness(source: Source, files: Sequence[str], enough: float) -> float:
-    """Look at a few files. Two that are far from `enough` settle it, so photos cost little."""
-    found = []
-    for place in spread_rows(len(files), _OPENED):
-        if (own := flatness(source.root / files[place])) is not None:
-            found.append(own)
-        if len(found) == 2 and max(found) < enough / 2:
-            break
-    return sorted(found)[len(found) // 2] if found else 0
+def _flatnesses(source: Source, files: Sequence[str]) -> Iterator[float]:
+    found = (flatness(source.root / files[place]) for place in spread_rows(len(files), _OPENED))
+    return (own for own in found if own is not None)
+
+
+def _are_flat(source: Source, files: Sequence[str]) -> bool:
+    """Say whether nearly all have only a few colours. Photos are known after the first few."""
+    opened = others = 0
+    for own in _flatnesses(source, files):
+        opened, others = opened + 1, others + (own < 0.9)
+        if others > _OPENED / 8 or others == opened == 2:
+            return False
+    return 0 < opened >= 8 * others
 
 
 def _sets(source: Source, files: list[str]) -> dict[str, list[str]]:
@@ -148,7 +153,7 @@ def _sets(source: Source, files: list[str]) -> dict[str, list[str]]:
             continue
         some = [file for file, own in sample.items() if marker in own]
         is_usual = marker in _USUAL_FOLDERS and is_beside_images
-        if is_usual or _mean_flatness(source, some, 0.9) >= 0.9:
+        if is_usual or _are_flat(source, some):
             sets[marker] = [file for file in files if marker in markers_of(source, file)]
     return sets
 
@@ -174,7 +179,7 @@ def find(source: Source) -> Pairing | None:
         else:
             # With no word for it, nearly every mask must pair with what is clearly a photo.
             is_set = len(pairs) >= max(0.9 * len(masks), 0.4 * len(pictures), 3)
-            is_set = is_set and _mean_flatness(source, [*pairs], 0) < 0.7
+            is_set = is_set and median([*_flatnesses(source, [*pairs])] or [1]) < 0.7
         if is_set:
             kept[marker] = masks
     unpaired = [marker for marker in named if marker in _USUAL_FOLDERS]

@@ -1,7 +1,7 @@
 """A file or a folder that is being read. Each reader asks it, so nothing is read twice."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from cnnkit.data import listing, names
@@ -95,18 +95,19 @@ class Source:
             or names.suffix_of(file) in (".csv", ".tsv", ".jsonl")
         ]
 
+    def _file_named(self, table: str, cell: str) -> str | None:
+        found = (index.likely(cell, table) for index in self.indexes.values())
+        return next(filter(None, found), None)
+
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Every file that can be read as a table, those of the training split first."""
         asked = [name for given in self.hints.columns.values() for name in given.split(",")]
         tables = {}
         for file in sorted(self._lists, key=lambda file: self.split_of_list(file) != names.TRAIN):
-
-            def is_file(cell: str, file: str = file) -> bool:
-                return any(index.may_have(cell, file) for index in self.indexes.values())
-
+            named = partial(self._file_named, file)
             try:
-                tables[file] = parsing.parse(self.root / file, self.text_of(file), asked, is_file)
+                tables[file] = parsing.parse(self.root / file, self.text_of(file), asked, named)
             except Unreadable as error:
                 self.unreadable[file] = error
         return tables

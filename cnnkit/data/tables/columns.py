@@ -164,7 +164,7 @@ def label_columns(
 def _label(table: Table, column: Column, cell: Any) -> Any:
     pieces = cell if isinstance(cell, tuple) else (cell,)
     if re.search(r"[\x00-\x08\x0a-\x1f]", "".join(pieces)):
-        line = table.lines[column.cells.index(cell)]
+        line = 1 if cell == column.heading else table.lines[column.cells.index(cell)]
         raise CnnkitError(
             f"{table.path}, line {line}: the label {cell[:60]!r} has a control character or a line "
             "break. Is a quote left open?"

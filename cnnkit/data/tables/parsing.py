@@ -22,18 +22,20 @@ from cnnkit.data.tables.text import (
 )
 from cnnkit.errors import CnnkitError
 
-# Says whether a cell names one of the source's files.
-IsFile = Callable[[str], bool]
+# Returns the file of the source's that a cell names, if it names one.
+FileNamed = Callable[[str], str | None]
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+# For a table of one column, which may still have quotes. No text that is read has a NUL.
+_NO_DELIMITER = "\0"
 # Markdown draws these around a table's rows.
 _RULE = re.compile(r"```\w*|:?-{3,}:?")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.I)
 
 
 class _Parser:
-    def __init__(self, path: Path, text: str, asked: Sequence[str], is_file: IsFile) -> None:
-        self.path, self.text, self.asked, self.is_file = path, text, asked, is_file
+    def __init__(self, path: Path, text: str, asked: Sequence[str], file_named: FileNamed) -> None:
+        self.path, self.text, self.asked, self.file_named = path, text, asked, file_named
         self.has_suffix = path.suffix.lower() in TABLE_SUFFIXES
 
     def _usual_headings(self, cells: list[str]) -> list[int]:
@@ -63,7 +65,16 @@ class _Parser:
 
     def _names_a_file(self, cells: list[str]) -> bool:
         # A label such as 1 would name 1.png.
-        return any(has_media_suffix(c) or (len(c) > 2 and self.is_file(c)) for c in cells[:8])
+        return any(has_media_suffix(c) or (len(c) > 2 and self.file_named(c)) for c in cells[:8])
+
+    def _is_one_name(self, cells: Sequence[str], delimiter: str) -> bool:
+        """Say whether cells are the pieces of one path that has the delimiter in it."""
+        path = delimiter.join(cells)
+        if any(map(has_media_suffix, cells[:-1])) or not (file := self.file_named(path)):
+            return False
+        # A path may start in folders that are not here, but "cat,images" is no folder.
+        first = re.split(r"[/\\]", path)[0]
+        return first == path or delimiter not in first or first in file
 
     def _is_heading(self, cells: list[str], below: Sequence[Row]) -> bool:
         """Say whether a first row in unknown words is unlike the rows below it."""
@@ -85,13 +96,14 @@ class _Parser:
             headed_at = self._headed_at(rows)
             width, count = _usual_width(rows)
             evenness = count / len(rows) if width else 0
-            is_one_name = any(self.is_file(delimiter.join(cells)) for _, cells in rows[-3:])
+            is_one_name = any(self._is_one_name(cells, delimiter) for _, cells in rows[-3:])
             # In a plain text file, sentences may have their commas by chance.
             is_even = evenness >= 0.5 and (self.has_suffix or count >= 0.9 * len(rows) - 2)
             if headed_at is not None or (is_even and not is_one_name):
                 has_files = any(self._names_a_file(cells) for _, cells in rows[-3:])
                 usual = 0 if headed_at is None else len(self._usual_headings(rows[headed_at][1]))
-                scores[delimiter] = usual, has_files, evenness
+                is_punctuation = f"{delimiter} " in self.text[:2000]
+                scores[delimiter] = usual, has_files, evenness, not is_punctuation
         if not scores:
             return None
         best = max(scores, key=scores.__getitem__)
@@ -101,19 +113,22 @@ class _Parser:
 
     def _by_spaces(self, lines: list[tuple[int, str]]) -> list[Row]:
         """Divide a list of files into words. A sentence is parted only from its label."""
-        if any(self.is_file(line.strip()) for _, line in lines[-3:]):
+        if any(self._is_one_name(line.split(), " ") for _, line in lines[-3:]):
             return [(n, [line.strip()]) for n, line in lines]
         if any(self._names_a_file(line.split()) for _, line in lines[-3:]):
             rows = [(n, self._words(line)) for n, line in lines]
-            rest = {word for _, cells in rows[1:] for word in cells[1:]}
+            place = 0 if self._names_a_file(rows[-1][1][:1]) else -1
+            others = slice(1, None) if place == 0 else slice(-1)
+            rest = {word for _, cells in rows[1:] for word in cells[others]}
             has_columns = any(
                 is_number(w) or has_media_suffix(w) or names.split_in(w) for w in rest
             )
             is_even = len({len(cells) for _, cells in rows[1:]}) == 1
-            if is_even and (has_columns or self._usual_headings(rows[0][1][1:])):
+            if is_even and (has_columns or self._usual_headings(rows[0][1][others])):
                 return rows
             # The words of a label, such as "sea lion", are one cell.
-            return [(n, [cells[0], " ".join(cells[1:])]) for n, cells in rows]
+            order = 1 if place == 0 else -1
+            return [(n, [cells[place], " ".join(cells[others])][::order]) for n, cells in rows]
         for cut in (str.split, str.rsplit):
             rows = [(n, cut(line.strip(), None, 1)) for n, line in lines]
             words = Column("", [cells[0 if cut is str.split else -1] for _, cells in rows])
@@ -123,18 +138,20 @@ class _Parser:
         return [(n, [line.strip()]) for n, line in lines]
 
     def _words(self, line: str) -> list[str]:
+        """Return a line's words, with those of a path that has spaces as one."""
         words = line.split()
-        for end, word in enumerate(words, 1):
-            if has_media_suffix(word) and self.is_file(path := " ".join(words[:end])):
-                return [path, *words[end:]]
+        end = next((end for end, word in enumerate(words[:20], 1) if has_media_suffix(word)), 0)
+        for start in range(end - 1):
+            if self._is_one_name(words[start:end], " "):
+                return [*words[:start], " ".join(words[start:end]), *words[end:]]
         return words
 
     def table(self) -> Table:
         if delimiter := self._delimiter():
             rows = _with_pixels_joined(self.path, self.text, delimiter)
             rows = rows or _without_remarks(rows_of(self.path, self.text, delimiter))
-        elif self.path.suffix.lower() == ".csv" and self.text.lstrip().startswith('"'):
-            rows = [(n, [",".join(cells)]) for n, cells in rows_of(self.path, self.text, ",")]
+        elif self.path.suffix.lower() == ".csv" and re.search('^"', self.text, re.M):
+            rows = rows_of(self.path, self.text, _NO_DELIMITER)
         else:
             lines = [row for row in numbered_lines(self.text) if not row[1].startswith("#")]
             is_headed = lines and headings.is_usual(lines[0][1]) and " " not in lines[0][1].strip()
@@ -273,11 +290,11 @@ def _fasttext(path: Path, text: str) -> Table:
 
 
 def parse(
-    path: Path, text: str, asked: Sequence[str] = (), is_file: IsFile = lambda _: False
+    path: Path, text: str, asked: Sequence[str] = (), file_named: FileNamed = lambda _: None
 ) -> Table:
     """Read any table. A file with no separator has one column. `asked` are headings to expect."""
     if path.suffix.lower() in JSON_SUFFIXES:
         return records.parse(path, text)
     if text.lstrip().startswith("__label__"):
         return _fasttext(path, text)
-    return _Parser(path, text, asked, is_file).table()
+    return _Parser(path, text, asked, file_named).table()

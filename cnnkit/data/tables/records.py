@@ -53,7 +53,9 @@ def parse(path: Path, text: str) -> Table:
     def fields(value: Any) -> dict[str, Any]:
         if isinstance(value, dict):
             return {key.strip().casefold(): own for key, own in value.items()}
-        cells = [] if has_headings else value if isinstance(value, list) else [value]
+        if has_headings:
+            return {"text": value} if isinstance(value, str) else {}
+        cells = value if isinstance(value, list) else [value]
         return {str(place): cell for place, cell in enumerate(cells, 1)}
 
     rows = [fields(value) for _, value in values]
