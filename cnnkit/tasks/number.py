@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _CELL = re.compile(
     r"([$€£¥]?) ?([-+]?(?:\d[\d,.]*|\.\d+)(?:e[-+]?\d+)?) ?([^\d\s.,;|_-]{0,4})", re.I
 )
+_GAP_IN_THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}([ ']\d{3})*[.,]\d)")
 _WITH_THOUSANDS = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
 # Whole numbers that are written as 1.0 are classes, unless more than this many differ.
 _MOST_CLASSES = 20
@@ -37,7 +38,8 @@ def _parts(cell: Any) -> tuple[str, str]:
     """Return a cell's digits, or nothing if it is no number, and its unit."""
     if not isinstance(cell, str):
         return ("" if isinstance(cell, tuple) else repr(cell)), ""
-    match = _CELL.fullmatch(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-"))
+    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    match = _CELL.fullmatch(_GAP_IN_THOUSANDS.sub("", plain))
     return (match[2], match[1] + match[3].lower()) if match else ("", "")
 
 

@@ -16,7 +16,7 @@ def whole_number(label: str) -> str:
 
 def spelling_key(label: str) -> str:
     """Return what is the same in "Dog." and "dog". Single letters keep their case."""
-    if len(label) == 1:
+    if len(label) == 1 and not label.isdecimal():
         return label
     return whole_number(unicodedata.normalize("NFKC", label).casefold().rstrip("."))
 

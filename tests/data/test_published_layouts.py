@@ -483,3 +483,27 @@ def test_pixels_keep_their_places_whether_colours_or_planes_come_first():
 def test_spellings_are_merged_unless_both_are_classes(labels, classes, merged):
     write({"a.csv": ["text,label", *(f"day {i},{label}" for i, label in enumerate(labels))]})
     assert (read().class_names, read().merged) == (classes, merged)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Our classes,", "id,name", "1.0,sea lion", "0.0,cat"],
+        ["count;name;id;checked", "7;cat;0;yes", "9;sea lion;1;yes"],
+    ],
+)
+def test_a_table_of_names_is_read_as_any_table_is(rows):
+    write(files(each("{i}.png")) | {"train.csv": ["0.png,0", "1.png,1", "2.png,1", "3.png,1"]})
+    write({"classes.csv": rows})
+    assert in_brief(read()) == "train: cat 1, sea lion 3"
+
+
+@pytest.mark.parametrize("separator", ["\t", ", "])
+def test_rows_of_pixels_under_a_title(separator):
+    rows = [["label", *(f"pixel{i}" for i in range(64))], [""] * 65]
+    rows += [[str(n % 2), *map(str, range(n, n + 64))] for n in range(4)]
+    write({"a.csv": ["Our digits", *map(separator.join, rows)]})
+    assert next(read().splits["all"].pixels())[3].ravel().tolist() == [*range(3, 67)]
+    write({"a.csv": [separator.join(row[::-1]) for row in rows]})
+    with pytest.raises(CnnkitError, match="pixels out of order"):
+        read()

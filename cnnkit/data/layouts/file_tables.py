@@ -43,6 +43,9 @@ class _Finder:
             return 0
         share = column.share(partial(self.matches, file))
         named = share * len(column.counts)
+        has_names = any(own.holds_words and not own.recurring for own in table.columns)
+        if column.holds_numbers and has_names and 2 * named <= len(self.index.files):
+            return named if is_plain else 0  # The numbers of classes may be those of files too.
         names_most = not column.holds_numbers and 2 * named >= len(self.index.files)
         return named if is_plain or names_most or share >= 0.5 else 0
 

@@ -59,3 +59,7 @@ def suggests_text(heading: str) -> bool:
 
 def is_about_the_record(heading: str) -> bool:
     return not suggests_label(heading) and not _RECORD_WORDS.isdisjoint(words(heading))
+
+
+def is_a_count(heading: str) -> bool:
+    return not {"count", "total", "images", "samples", "examples"}.isdisjoint(words(heading))

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cnnkit.data import names
-from cnnkit.data.tables import headings
+from cnnkit.data.tables import headings, parsing
+from cnnkit.data.tables.table import Column
 from cnnkit.data.tables.text import numbered_lines
+from cnnkit.tasks.spellings import whole_number
 
 MOST_BYTES = 1 << 20
 Colour = tuple[int, int, int]
@@ -17,6 +19,7 @@ _TELLING_WORDS = {
     "class", "classes", "classnames", "label", "labels", "labelmap", "names", "categories",
     "synsets", "mapping", "map", "colors", "colours", "colormap", "palette", "dict",
 }  # fmt: skip
+_NAME_HEADINGS = ("name", "classname", "labelname", "class", "label", "category", "title")
 _HEX = re.compile(r"#([0-9a-fA-F]{2})([0-9a-fA-F]{2})([0-9a-fA-F]{2})\b")
 _GAP = r"""[\s,;:|()\[\]"'=]"""
 _WHOLE_NUMBER = re.compile(rf"(?:^|(?<={_GAP}))\d{{1,9}}(?=$|{_GAP}|\. )")
@@ -74,6 +77,34 @@ def _from_lines(text: str) -> list[_Item]:
     return [(line.strip('",; '), []) for line in lines]  # Any number is part of its name.
 
 
+def _whole_numbers(column: Column) -> list[list[int]] | None:
+    """Return each cell's number or colour, if the column has nothing else."""
+    items = [_item(whole_number(cell)) for cell in column.cells]
+    is_whole = all(numbers and not name for name, numbers in items)
+    return [numbers for _, numbers in items] if is_whole else None
+
+
+def _from_table(file: str, text: str) -> list[_Item]:
+    """Take the column of names, with that of their numbers and those of their colours."""
+    table = parsing.parse(Path(file), text, _NAME_HEADINGS)
+    filled = [column for column in table.columns if column.counts]
+    numbers = {column: own for column in filled if (own := _whole_numbers(column))}
+    words = [c for c in filled if c not in numbers and len(c.counts) == len(c.cells)]
+    if table.faults or not words or len(filled) < 2:
+        return []
+    named = next(iter(table.headed(_NAME_HEADINGS, words)), words[0])
+    rgb = table.headed(("r", "red", "g", "green", "b", "blue"), [*numbers])
+    rgb = rgb or [column for column in numbers if len(numbers[column][0]) == 3][:1]
+    if not rgb and not table.has_headings and len(numbers) in (3, 4):
+        rgb = [*numbers][-3:]
+    # Other columns of numbers may count each class's examples.
+    ids = [c for c in numbers if c not in rgb and not headings.is_a_count(c.heading)]
+    return [
+        (name, [number for column in (*ids[:1], *rgb) for number in numbers[column][row]])
+        for row, name in enumerate(named.cells)
+    ]
+
+
 def _from_json(value: Any) -> list[_Item]:
     if isinstance(value, dict):
         inner = [own for own in value.values() if isinstance(own, dict | list)]
@@ -98,24 +129,29 @@ def _record(item: Any) -> _Item:
     return str(name), _item(json.dumps(fields.get(key, "")))[1]
 
 
+def _items(file: str, text: str) -> list[_Item]:
+    if (suffix := names.suffix_of(file)) == ".json":
+        return _from_json(json.loads(text))
+    return (suffix in (".csv", ".tsv") and _from_table(file, text)) or _from_lines(text)
+
+
 def parse(file: str, text: str) -> NameList | None:
     """Read lines of names, each with or without a number and a colour, or the same in JSON."""
     try:
-        is_json = Path(file).suffix.lower() == ".json"
-        items = _from_json(json.loads(text)) if is_json else _from_lines(text)
+        items = _items(file, text)
     except (ValueError, RecursionError):
         return None
     own = [names.class_name(name.encode(errors="replace").decode().strip()) for name, _ in items]
     counts = {len(numbers) for _, numbers in items}
     if not 2 <= len(set(own)) == len(own) or len(counts) != 1 or not all(own):
         return None
-    if any(len(name) > 200 or not name.isprintable() for name in own):
+    if any(len(name) > 200 or re.search(r"[\x00-\x1f]", name) for name in own):
         return None
     count, rows = counts.pop(), [numbers for _, numbers in items]
     numbers = [row[0] for row in rows] if count in (1, 4) else None
     colours: Any = [tuple(row[-3:]) for row in rows] if count in (3, 4) else None
     if count not in (0, 1, 3, 4) or (numbers and len(set(numbers)) < len(numbers)):
         return None
-    return (
-        None if colours and max(map(max, colours)) > 255 else NameList(file, own, numbers, colours)
-    )
+    if colours and max(map(max, colours)) > 255:
+        return None
+    return NameList(file, own, numbers, colours)

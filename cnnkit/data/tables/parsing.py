@@ -1,16 +1,15 @@
 """From a file's text to a table: its separator, its row of headings and its columns."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import groupby, islice
 from pathlib import Path
 
 from cnnkit.data import names
 from cnnkit.data.listing import JSON_SUFFIXES, TABLE_SUFFIXES
 from cnnkit.data.tables import headings, records
-from cnnkit.data.tables.table import FEWEST_PIXELS, Column, Table, has_media_suffix, is_number
+from cnnkit.data.tables.pixel_columns import with_pixels_joined
+from cnnkit.data.tables.table import Column, Table, has_media_suffix, is_number
 from cnnkit.data.tables.text import (
     DELIMITERS,
     FIRST_ROWS,
@@ -55,10 +54,11 @@ class _Parser:
         for place, (_, cells) in enumerate(rows[:FIRST_ROWS]):
             if sum(map(bool, cells)) < 2:
                 continue
-            usual = self._usual_headings(cells)
-            usual = usual and [*set(usual) - set(self._recur(cells, rows[place + 1 :][:2000]))]
+            usual, below = self._usual_headings(cells), rows[place + 1 : place + 2001]
+            usual = usual and [*set(usual) - set(self._recur(cells, below))]
             is_data = any(has_media_suffix(cell) or len(cell) > 100 for cell in cells)
-            if len(usual) >= 2 - is_first and not is_data:
+            is_above_files = bool(below) and any(map(has_media_suffix, below[0][1]))
+            if len(usual) >= (1 if is_first or is_above_files else 2) and not is_data:
                 return place
             is_first = False
         return None
@@ -148,14 +148,14 @@ class _Parser:
 
     def table(self) -> Table:
         if delimiter := self._delimiter():
-            rows = _with_pixels_joined(self.path, self.text, delimiter)
+            rows = with_pixels_joined(self.path, self.text, delimiter)
             rows = rows or _without_remarks(rows_of(self.path, self.text, delimiter))
         elif self.path.suffix.lower() == ".csv" and re.search('^"', self.text, re.M):
             rows = rows_of(self.path, self.text, _NO_DELIMITER)
         else:
             lines = [row for row in numbered_lines(self.text) if not row[1].startswith("#")]
             is_headed = lines and headings.is_usual(lines[0][1]) and " " not in lines[0][1].strip()
-            rows = _with_pixels_joined(self.path, self.text, " ") or (
+            rows = with_pixels_joined(self.path, self.text, " ") or (
                 [(n, [line.strip()]) for n, line in lines] if is_headed else self._by_spaces(lines)
             )
         if not rows:
@@ -192,50 +192,6 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     """Return the commonest count of cells above one, and how many rows have it."""
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)
     return widths[0] if widths else (0, 0)
-
-
-def _is_picture_size(count: int) -> bool:
-    return any(count == depth * math.isqrt(count // depth) ** 2 for depth in (1, 3))
-
-
-def _pixel_span(rows: list[list[str]]) -> tuple[int, int] | None:
-    """Return how many cells stand before and after a row's pixels, if it has any."""
-    width = len(rows[-1])
-    if not is_number(rows[0][width // 2 :][0].strip('"')):
-        patterns = [names.without_numbers(heading) for heading in rows[0]]
-        pattern, run = max(((p, len([*own])) for p, own in groupby(patterns)), key=lambda p: p[1])
-        before = patterns.index(pattern)
-        return (before, width - before - run) if run >= FEWEST_PIXELS else None
-    extra = next((extra for extra in range(4) if _is_picture_size(width - extra)), None)
-    if not extra:
-        return None if extra is None else (0, 0)
-    first, last = (Column("", [cells[end] for cells in rows]) for end in (0, -1))
-
-    def likeness_to_labels(column: Column) -> tuple[bool, bool, int]:
-        # A corner pixel is either nearly always the same, or has many values.
-        is_varied = max(column.counts.values(), default=0) <= 0.95 * len(rows)
-        return not column.holds_numbers, is_varied, -len(column.counts)
-
-    return (extra, 0) if likeness_to_labels(first) >= likeness_to_labels(last) else (0, extra)
-
-
-def _with_pixels_joined(path: Path, text: str, delimiter: str) -> list[Row] | None:
-    """Keep a row's pixels as one cell. A string for each would take a hundred times the memory."""
-    separator = None if delimiter == " " else delimiter
-    start = [line.strip().split(separator) for _, line in islice(numbered_lines(text), 1000)]
-    start = [cells for cells in start if len(cells) >= FEWEST_PIXELS]
-    if not start or any(has_media_suffix(c) or " " in c.strip() for c in start[-1]):
-        return None
-    middle = start[-1][len(start[-1]) // 2]
-    if not is_number(middle.strip('" ')) or not (span := _pixel_span(start)):
-        return None
-    rows = []
-    for number, line in numbered_lines(text):
-        *before, rest = line.replace('"', "").strip().split(separator, span[0])
-        cells = [cell.strip() for cell in (*before, *rest.rsplit(separator, span[1]))]
-        if any(cell.strip(delimiter) for cell in cells):
-            rows.append((number, cells))
-    return rows
 
 
 def _as_table(

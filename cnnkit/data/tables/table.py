@@ -16,6 +16,7 @@ from cnnkit.inputs import convert, wav
 FEWEST_PIXELS = 64
 _SAMPLED = 500
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.I)
+_FRACTION = re.compile(r"\W{0,2}(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]\d+\D{0,5}")
 _DATE = re.compile(r"\d\d:\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _FLAG_WORDS = dict.fromkeys(("true", "yes"), True) | dict.fromkeys(("false", "no", ""), False)
@@ -87,7 +88,7 @@ class Column:
 
     @cached_property
     def holds_fractions(self) -> bool:
-        return self.share(lambda cell: re.fullmatch(r"\W{0,2}\d*[.,]\d+\D{0,5}", cell)) > 0.5
+        return self.share(_FRACTION.fullmatch) > 0.5
 
     @cached_property
     def holds_flags(self) -> bool:
