@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cnnkit import progress
+from cnnkit import batching, progress
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples
 from cnnkit.errors import CnnkitError, MissingPathError
@@ -21,6 +22,7 @@ from cnnkit.inputs.reading import (
     DECODERS,
     example_reader,
     file_reader,
+    identities_of,
     identity_reader,
     kind_of_file,
     own_values,
@@ -34,6 +36,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _THREADS = min(os.cpu_count() or 1, 16)
+_BYTES_AT_ONCE = 1 << 19
 
 
 def in_parallel(work: Callable[[A], B], items: Sequence[A], large: bool = False) -> Iterator[B]:
@@ -174,33 +177,41 @@ class ExampleFiles(Examples):
         if self._findings is None and input_spec is not None:
             self._findings = self.prepared(input_spec).findings
         elif self._findings is None:
-            identify = identity_reader(self.kind)
-            decoded = self._decoded(lambda path: (np.zeros(0), identify(path)))
-            self._findings = store.fill(decoded, len(self.digests), lambda *_: None)
+            self._findings = store.fill(self._identified(), len(self.digests), lambda *_: None)
         return self._findings
+
+    def _identified(self) -> Iterator[store.Prepared]:
+        identify = identity_reader(self.kind)
+
+        def several(rows: list[int]) -> list[store.Prepared]:
+            paths = [self._root / self._names[row] for row in rows]
+            if len(rows) > 1 and (found := identities_of(self.kind, paths)):
+                return [(np.zeros(len(rows)), found)]
+            return [self._one(lambda path: (np.zeros(0), identify(path)), row) for row in rows]
+
+        sizes = self._stamps[:, 0].tolist()
+        groups = batching.by_size(range(len(self)), sizes.__getitem__, 64, _BYTES_AT_ONCE)
+        return chain.from_iterable(in_parallel(several, [*groups]))
 
     def _reader(self, input_spec: Input) -> Callable[[Path], tuple[np.ndarray, int]]:
         return example_reader(input_spec)
 
     def _prepare(self, input_spec: Input) -> Iterable[store.Prepared]:
-        return self._decoded(self._reader(input_spec))
+        return in_parallel(partial(self._one, self._reader(input_spec)), range(len(self._names)))
 
-    def _decoded(self, read: Callable[[Path], tuple[np.ndarray, int]]) -> Iterable[store.Prepared]:
-        def prepare(row: int) -> store.Prepared:
-            path = self._root / self._names[row]
-            try:
-                canvas, found = read(path)
-                if found == identity.UNKNOWN:
-                    found = self._identify(row)
-                prepared: store.Prepared = canvas[None], found
-            except CnnkitError as error:
-                prepared = str(error)
-            # The cache is named after the digests, so it must hold what was hashed.
-            if _stamp(path) != tuple(self._stamps[row]):
-                raise CnnkitError(f"{path} changed after the data was loaded. Load it again.")
-            return prepared
-
-        return in_parallel(prepare, range(len(self._names)))
+    def _one(self, read: Callable[[Path], tuple[np.ndarray, int]], row: int) -> store.Prepared:
+        path = self._root / self._names[row]
+        try:
+            canvas, found = read(path)
+            if found == identity.UNKNOWN:
+                found = self._identify(row)
+            prepared: store.Prepared = canvas[None], found
+        except CnnkitError as error:
+            prepared = str(error)
+        # The cache is named after the digests, so it must hold what was hashed.
+        if _stamp(path) != tuple(self._stamps[row]):
+            raise CnnkitError(f"{path} changed after the data was loaded. Load it again.")
+        return prepared
 
     def _identify(self, row: int) -> int:
         if self._findings is not None:

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,17 @@ def _traced(function: Callable[..., Any], *settings: Any) -> Callable[[tf.Tensor
     with tf.device("CPU"):
         graph = tf.function(lambda data: function(data, *settings), autograph=False)
         return graph.get_concrete_function(tf.TensorSpec((), tf.string))
+
+
+@functools.cache
+def _traced_for_several(identify: Callable[..., Any]) -> Callable[[tf.Tensor], Any]:
+    def each(files: tf.Tensor) -> tf.Tensor:
+        return tf.map_fn(identify, files, fn_output_signature=tf.int64, parallel_iterations=1)
+
+    with tf.init_scope():
+        return tf.function(each, autograph=False).get_concrete_function(
+            tf.TensorSpec([None], tf.string)
+        )
 
 
 def _reader(kind: str, function: Callable[..., Any], *settings: Any) -> Callable[[Readable], Any]:
@@ -101,6 +112,18 @@ def example_reader(input_spec: Input) -> Callable[[Path], tuple[np.ndarray, int]
         return canvas, identity.UNKNOWN if depth.is_deep(data) else found
 
     return read
+
+
+def identities_of(kind: str, paths: Sequence[Path]) -> list[int] | None:
+    """Identify small files in one call, which is quicker. Return None if one needs its own."""
+    with _TRACING:
+        traced = _traced_for_several(DECODERS[kind].identify)
+    try:
+        contents = [portable_bytes(path, kind) for path in paths]
+        is_plain = not any(map(depth.is_deep, contents))
+        return traced(tf.constant(contents)).numpy().tolist() if is_plain else None
+    except (CnnkitError, tf.errors.OpError, UnicodeDecodeError):
+        return None
 
 
 def identity_reader(kind: str) -> Callable[[Path], int]:
