@@ -13,7 +13,8 @@ class Stage:
         learning_rate: One rate, or one for each epoch.
         method: `backpropagation`; `levenberg_marquardt`, with a step for each example;
             `contrastive_divergence`, for a sigmoid layer; the Neocognitron's `self_organisation`
-            and `competition`; or DeepID2's `verification`.
+            and `competition`; DeepID2's `verification`; or `ridge`, which solves for the head
+            alone, with the penalty that cross-validation finds best.
         damping: Levenberg-Marquardt's mu, which is added to each curvature.
         pair_weight: The factor on the verification loss.
         least_steps: On a small data set the batch shrinks, down to 8, until an epoch has this many.
@@ -38,6 +39,8 @@ class Stage:
             augmentation, and their features are kept. None trains everything.
         train_to: The last layer of a stage that uses no labels.
         keep_statistics: Whether batch normalisation is left as it was trained.
+        if_it_pays: After a ridge head: leave this stage out if the data is too small for it, or
+            if the head leaves it little to gain.
         reshuffle: False keeps one random order for all epochs.
 
     >>> cnnkit.Stage(5, 128, 1e-3, least_steps=30).batch_size_for(600)
@@ -66,6 +69,7 @@ class Stage:
     damping: float = 0.02
     pair_weight: float = 0.05
     keep_statistics: bool = False
+    if_it_pays: bool = False
 
     def batch_size_for(self, examples: int) -> int:
         return min(self.batch_size, max(8, -(-examples // self.least_steps)))
@@ -104,3 +108,11 @@ class Recipe:
 
 # For any photos: nothing is cut off, and nothing is mirrored unless that is seen to be safe.
 WARP_AND_FLIP: Mapping[str, Mapping[str, Any]] = {"warp": {}, "flip": {"if_safe": True}}
+RIDGE_HEAD = Stage(epochs=1, batch_size=32, method="ridge", train_from="head")
+
+
+def tuning_from(layer: str) -> Stage:
+    """Return the stage that follows a ridge head, and tunes a trained network's last layers."""
+    return Stage(
+        epochs=3, batch_size=32, learning_rate=1e-4, train_from=layer, keep_statistics=True
+    )

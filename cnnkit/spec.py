@@ -37,7 +37,7 @@ class Spec:
         network: The registry's name for the network, or None for a user's own.
         pretrained: Whether the model started from trained weights.
         options: The builder's own arguments that a model needs in order to take these weights.
-        serves_features: Whether an export gives the backbone's features too.
+        serves_features: Whether an export gives the backbone's features with every answer.
         variations: What `cnnkit.vary` has changed in the network.
         columns: The `input` and the `label` that were named when it was trained on a table.
     """

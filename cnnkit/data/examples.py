@@ -78,6 +78,10 @@ class Examples:
         raise NotImplementedError
 
     @property
+    def are_pictures(self) -> bool:
+        return self.kind == Examples.kind
+
+    @property
     def noun(self) -> str:
         return KINDS[self.kind].noun
 

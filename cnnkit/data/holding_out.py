@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cnnkit.data import near_duplicates
 from cnnkit.data.split import Data, Origin, Split
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import identity
@@ -41,13 +42,24 @@ def cut_validation(
     """Hold out the examples of each class whose content draws the lowest numbers, but none `seen`.
 
     An example draws the same number whatever else is there, so adding some moves almost none.
+    Near-duplicates draw one together.
     """
-    distinct = np.unique(whole.identities())
+    keys = whole.identities() if fraction == 0 else near_duplicates.keys_of(whole)
+    distinct = np.unique(keys)
     draws = identity.of_rows(np.stack([distinct, np.full_like(distinct, seed)], 1)).numpy()
     order = np.argsort(draws)
-    if seen is not None:
-        order = order[~np.isin(distinct[order], seen)]
-    return cut_in_order(whole, fraction, whole.identities(), order)
+    order = order[~np.isin(distinct[order], keys[whole.among(seen)])]
+    return cut_in_order(whole, fraction, keys, order)
+
+
+def with_validation_put_back(data: Data) -> Split | None:
+    """Return all the training examples, unless the source or the user wants some held out."""
+    if data.validation is None:
+        return data.train
+    is_our_cut = data.validation.column is data.train.column
+    if not (is_our_cut and data.origin and data.origin.fraction is None):
+        return None
+    return replace(data.train, rows=np.union1d(data.train.rows, data.validation.rows))
 
 
 def _without(

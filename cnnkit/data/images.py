@@ -81,8 +81,11 @@ class ArrayImages(Examples):
         return [self._pixels[row].shape[:2] for row in rows]
 
     def _prepare(self, image: ImageInput) -> Iterable[store.Prepared]:
-        for batch in self._eight_bit(self._rows, image.value_range):
-            yield to_canvas(tf.constant(batch), image).numpy(), identity.UNKNOWN
+        prepare = partial(to_canvas, image=image)
+        if image.framing == "digit":  # It has a hundred ops for each picture.
+            prepare = tf.function(prepare, reduce_retracing=True, autograph=False)
+        for batch in map(tf.constant, self._eight_bit(self._rows, image.value_range)):
+            yield prepare(batch).numpy(), identity.UNKNOWN
 
     def _build_store(self, image: ImageInput) -> store.Store:
         if isinstance(self._pixels, list) or 2 * self._pixels[0].size >= math.prod(image.canvas):

@@ -207,6 +207,11 @@ def hints_for(spec: Spec, input: str | None, label: str | None, task: str | None
     return Hints(input, label, spec.output.kind if spec.output.is_labelled else None)
 
 
+def require_no_hints(data: Data, hints: Hints) -> None:
+    if hints.columns or hints.task not in (None, data.train.task.kind):
+        raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
+
+
 def with_remembered_columns(read: Callable[[Hints], T], hints: Hints, spec: Spec) -> T:
     """Read a source by the columns that a model was trained on, if it has them."""
     if (remembered := replace(hints, **{**spec.columns, **hints.columns})) != hints:

@@ -22,7 +22,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import Input, identity
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
-_CACHE_VERSION = 3
+CACHE_VERSION = 3
 _ALIGNMENT = 64
 
 # A batch of canvases with their identities, or the reason why the next example cannot be read.
@@ -152,7 +152,7 @@ def build(
 
     folder = cache_folder()
     slot = _short_hash(origin, input_spec)
-    contents = _short_hash(_CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
+    contents = _short_hash(CACHE_VERSION, hashlib.sha256(digests.tobytes()).digest())
     path = folder / f"{slot}-{contents}.pixels"
     with FileLock(folder / f"{slot}.lock"):
         if not path.exists():

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Tensors = dict[str, tf.Tensor]
 # From a batch of a model's inputs to its answers.
 Network = Callable[[tf.Tensor], tf.Tensor]
-# From answers, and the inputs if there was one for each, to the outputs that are served.
-Outputs = Callable[[tf.Tensor, tf.Tensor | None], Tensors]
+# From those answers to the outputs that are served.
+Outputs = Callable[[tf.Tensor], Tensors]
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Input:
         answer, (name, samples) = self.answering(ten_crop), self.served_samples()
 
         def served(strings: tf.Tensor) -> Tensors:
-            return outputs(answer(network, tf.ensure_shape(strings, (None,))), None)
+            return outputs(answer(network, tf.ensure_shape(strings, (None,))))
 
         return Signature([tf.TensorSpec((None,), tf.string, name)], served, [samples])
 

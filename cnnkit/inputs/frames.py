@@ -72,7 +72,7 @@ class FramePairInput(Input):
         def served(encoded: tf.Tensor, boxes: tf.Tensor) -> Tensors:
             boxes = tf.ensure_shape(boxes, (None, 2, 4))
             patches = _patches(tf.ensure_shape(encoded, (None, 2)), boxes, self)
-            found = outputs(answer(network, patches), patches)
+            found = outputs(answer(network, patches))
             return found | {"box": moved(boxes[:, 1], found["offset"], self)}
 
         inputs = [

@@ -175,7 +175,7 @@ class ImageInput(Input):
                 # Each may hold a full-size photo in memory.
                 parallel_iterations=1 if tf.executing_eagerly() else 4,
             )
-            return outputs(answer(network, canvases), self.to_input(canvases))
+            return outputs(answer(network, canvases))
 
         return Signature([tf.TensorSpec((None,), tf.string, "bytes")], served, [samples()])
 

@@ -10,6 +10,8 @@ from cnnkit.layers.dense import Dense
 from cnnkit.layers.drop_connect import DropConnect
 from cnnkit.layers.frame_maps import FrameMaps
 from cnnkit.layers.global_temporal_pooling import GlobalTemporalPooling
+from cnnkit.layers.layer_normalization import LayerNormalization
+from cnnkit.layers.layer_scale import LayerScale
 from cnnkit.layers.local_response_normalization import LocalResponseNormalization
 from cnnkit.layers.locally_connected2d import LocallyConnected2D
 from cnnkit.layers.log_mel_spectrogram import LogMelSpectrogram
@@ -37,6 +39,8 @@ __all__ = [
     "DropConnect",
     "FrameMaps",
     "GlobalTemporalPooling",
+    "LayerNormalization",
+    "LayerScale",
     "LocalResponseNormalization",
     "LocallyConnected2D",
     "LogMelSpectrogram",

@@ -5,7 +5,7 @@ from keras import ops
 
 from cnnkit import initializers
 from cnnkit.ops import dense
-from cnnkit.ops.elementwise import add_bias
+from cnnkit.ops.elementwise import add_bias, is_elementwise
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -23,7 +23,10 @@ class Dense(keras.layers.Dense):
         super().__init__(units, *args, kernel_initializer=initializer, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
-        if not dense.suits(inputs, (inputs.shape[-1], self.units)):
+        is_on_maps = dense.suits_maps(inputs) and is_elementwise(self.activation)
+        if not (is_on_maps or dense.suits(inputs, (inputs.shape[-1], self.units))):
             return super().call(inputs, training)
         bias = ops.convert_to_tensor(self.bias) if self.use_bias else None
+        if is_on_maps:
+            return dense.of_maps(inputs, self.kernel, bias, self.activation)
         return self.activation(add_bias(dense.product(inputs, self.kernel), bias))

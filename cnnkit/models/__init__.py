@@ -9,6 +9,7 @@ kernel_initializer: A name from `cnnkit.initializers`, or any Keras initializer.
 """
 
 from cnnkit.models.alexnet import alexnet
+from cnnkit.models.convnext import convnext_tiny
 from cnnkit.models.dbn import dbn
 from cnnkit.models.deepid import deepid, deepid2
 from cnnkit.models.early_lenets import lenet1, lenet4
@@ -19,6 +20,7 @@ from cnnkit.models.musicnet import musicnet
 from cnnkit.models.neocognitron import neocognitron
 from cnnkit.models.nin import nin
 from cnnkit.models.registry import build, info, names
+from cnnkit.models.resnet import resnet18, resnet34, resnet50
 from cnnkit.models.scenenet import scenenet
 from cnnkit.models.storage import load
 from cnnkit.models.textcnn import textcnn
@@ -29,6 +31,7 @@ from cnnkit.models.zfnet import zfnet
 __all__ = [
     "alexnet",
     "build",
+    "convnext_tiny",
     "dbn",
     "deepid",
     "deepid2",
@@ -43,6 +46,9 @@ __all__ = [
     "names",
     "neocognitron",
     "nin",
+    "resnet18",
+    "resnet34",
+    "resnet50",
     "scenenet",
     "textcnn",
     "tracknet",

@@ -30,9 +30,10 @@ class Family:
         head: The first stage of transfer learning, which trains the top on stored features.
         tuning: The second stage, if it is not the `fast` recipe at a lower rate.
         transfer: The recipe that `fast` stands for when the model starts from trained weights.
+            "auto" is `finetune`, with the second stage only if it pays.
         pretrained: Trained weights, by the name that `weights=` takes.
         tasks: Those for which the paper's own head serves. The first is the default.
-        serves_features: Whether its exports give the backbone's features too.
+        serves_features: Whether its exports give the backbone's features with every answer.
         forms: The input of each `form` that the builder takes, or of None if it is given classes.
         stride: An input's sides change by multiples of this, or its layers would miss an edge.
         least_side: How far a side may shrink to take the data's proportions, if at all.

@@ -7,27 +7,37 @@ from typing import Any
 import tensorflow as tf
 
 from cnnkit.models.model import Model, spec_of
+from cnnkit.models.observing import Observed, Observer
 from cnnkit.ops import placement
 
 
-def answer(model: Model, inputs: tf.Tensor) -> tf.Tensor:
-    """Run a model for inference. A classifier gives probabilities, even if it ends in scores."""
-    return spec_of(model).output.answers(tf.cast(model(inputs, training=False), tf.float32))
-
-
-def answering(model: Model, ten_crop: bool = False) -> Callable[[Any], tf.Tensor]:
-    """Return a graph that answers the batches which the model's input gives."""
-    spec = spec_of(model)
+def _graph(
+    model: Model, ten_crop: bool, finish: Callable[[Observer, tf.Tensor], Any], name: Hashable
+) -> Callable[[Any], Any]:
+    spec, observer = spec_of(model), Observer(model)
     spec.output.check_crops(ten_crop)
-    function = partial(spec.input.answering(ten_crop), partial(answer, model))
+    answer = spec.input.answering(ten_crop)
 
-    def run(batch: Any) -> tf.Tensor:
+    def function(batch: tf.Tensor) -> Any:
+        return finish(observer, answer(observer.packed, batch))
+
+    def run(batch: Any) -> Any:
         batch = tf.convert_to_tensor(batch)
         any_count = [tf.TensorSpec((None, *batch.shape[1:]), batch.dtype)]
         make = partial(for_inference, function, any_count)
-        return cached_graph(model, ("batches", ten_crop), make)(batch)
+        return cached_graph(model, (name, ten_crop), make)(batch)
 
     return run
+
+
+def observing(model: Model, ten_crop: bool = False) -> Callable[[Any], Observed]:
+    """Return a graph that answers the batches which the model's input gives."""
+    return _graph(model, ten_crop, Observer.unpacked, "observed")
+
+
+def serving(model: Model, ten_crop: bool = False) -> Callable[[Any], dict[str, tf.Tensor]]:
+    """Return a graph that gives an export's outputs for those batches, and their features."""
+    return _graph(model, ten_crop, Observer.outputs, ("outputs", model.novelty))
 
 
 def cached_graph(model: Model, name: Hashable, make: Callable[[], Any]) -> Any:

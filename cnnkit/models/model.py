@@ -13,6 +13,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.layers import AuxiliaryHead, Scaling
 from cnnkit.models import parts, provenance
 from cnnkit.models.execution import FastOnCPU
+from cnnkit.models.novelty import Novelty
 from cnnkit.ops import placement
 from cnnkit.spec import Spec
 
@@ -37,6 +38,10 @@ class Model(FastOnCPU):
         trained_on: A hash of each example that `cnnkit.train`, or `fit` on a pipeline, has shown
             it. It is saved with the model, and `cnnkit.evaluate` leaves those examples out. None
             if there is no record.
+        novelty: How it tells an input that is unlike its training data. `cnnkit.train` fits this
+            for a classifier, and `fit` drops it, since it belongs to the weights.
+        cross_validated: "ridge" or "balanced ridge", if only its head has learned from its
+            examples, in that way. They can then still measure it.
 
     >>> cnnkit.models.lenet5().spec.input.shape
     (32, 32, 1)
@@ -48,6 +53,8 @@ class Model(FastOnCPU):
         super().__init__(*args, **kwargs)
         self.spec: Any = spec and parts.completed(spec, self)
         self.trained_on: np.ndarray | None = None
+        self.novelty: Novelty | None = None
+        self.cross_validated: str | None = None
         # The digests of the weights that a builder drew at random, and the run last started.
         self.random_start: frozenset[bytes] = frozenset()
         self.last_start: tuple[str, str] | None = None
@@ -135,6 +142,7 @@ class Model(FastOnCPU):
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         given = inspect.signature(keras.Model.fit).bind(self, *args, **kwargs).arguments
         del given["self"]
+        self.novelty = self.cross_validated = None
         given["x"] = dataset = self._scaled(given.get("x"))
         if hasattr(dataset, "element_spec"):
             given.setdefault("shuffle", False)  # A dataset shuffles itself, and Keras would warn.
@@ -156,17 +164,26 @@ class Model(FastOnCPU):
             **super().get_config(),
             "spec": self.spec and self.spec.to_config(),
             "trained_on": provenance.encoded(self.trained_on),
+            "novelty": self.novelty and self.novelty.to_config(),
+            "cross_validated": self.cross_validated,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Model":
         config = dict(config)
         stored, trained_on = config.pop("spec"), config.pop("trained_on", None)
+        novelty, cross_validated = config.pop("novelty", None), config.pop("cross_validated", None)
         spec = stored and Spec.from_config(stored)
         model = super().from_config(config, custom_objects)
         model.spec = spec and parts.completed(spec, model)
         model.trained_on = provenance.decoded(trained_on)
+        model.novelty = novelty and Novelty.from_config(novelty)
+        model.cross_validated = cross_validated
         return model
+
+    def take_findings(self, trained: "Model") -> None:
+        """Take what training has found out about a model that has the same weights."""
+        self.novelty, self.cross_validated = trained.novelty, trained.cross_validated
 
 
 def spec_of(model: Any) -> Spec:

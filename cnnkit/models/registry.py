@@ -1,10 +1,13 @@
 """Every network, by name."""
 
+import os
+from pathlib import Path
 from typing import Any
 
-from cnnkit.errors import choose
-from cnnkit.models import vgg
+from cnnkit.errors import CnnkitError, choose
+from cnnkit.models import resnet, storage, vgg
 from cnnkit.models.alexnet import ALEXNET
+from cnnkit.models.convnext import CONVNEXT_TINY
 from cnnkit.models.dbn import DBN
 from cnnkit.models.deepid import DEEPID, DEEPID2
 from cnnkit.models.early_lenets import LENET1, LENET4
@@ -41,6 +44,8 @@ _FAMILIES = {
         DEEPID2,
         TEXTCNN,
         MUSICNET,
+        *resnet.FAMILIES.values(),
+        CONVNEXT_TINY,
     )
 }
 
@@ -70,3 +75,14 @@ def build(name: str, *args: Any, **kwargs: Any) -> Model:
     (None, 2)
     """
     return info(name).builder(*args, **kwargs)
+
+
+def trained(given: object) -> Model:
+    """Accept a model, the path of one, or the name of a network that has trained weights."""
+    name = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+    if name not in _FAMILIES or Path(name, storage.MODEL_FILE).exists():
+        return storage.model_from(given)
+    if not (family := _FAMILIES[name]).pretrained:
+        having = ", ".join(name for name, family in _FAMILIES.items() if family.pretrained)
+        raise CnnkitError(f"{name} has no trained weights. Train it, or give one of: {having}.")
+    return family.builder(weights=next(iter(family.pretrained)))

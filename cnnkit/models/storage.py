@@ -111,6 +111,8 @@ def transfer_weights(source: Model, target: Model) -> None:
         ours = replace(ours, input=ours.output.framed(input_spec))
     target.spec = replace(ours, output=inherited or ours.output)
     target.trained_on = source.trained_on
+    if inherited and theirs.input.shape == ours.input.shape:
+        target.take_findings(source)
     stored = {layer.name: layer for layer in source.layers}
     for layer in layers:
         values = stored[layer.name].get_weights() if layer.name in stored else []

@@ -232,6 +232,8 @@ def vary(
     with model.distribute_strategy.scope():
         varied = Model(plain.input, plain.output, name=model.name, spec=spec)
     varied.trained_on = model.trained_on
+    if not record:
+        varied.take_findings(model)
     varied.random_start = model.random_start and model.random_start | drawn
     return varied
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, MaxPooling2D, Scaling
+from cnnkit.models import imagenet
 from cnnkit.models.alexnet import dense_top
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
-from cnnkit.models.trained_weights import TrainedWeights
 from cnnkit.recipe import WARP_AND_FLIP, Recipe, Stage
 from cnnkit.tasks import Classes
 
@@ -24,17 +24,15 @@ _CONVOLUTIONS = [
     f"conv{b}_{i + 1}" for b, n in enumerate(VARIANTS["vgg16"][0], 1) for i in range(n)
 ]
 _NUMBERS_IN_TORCH = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
-VGG16_IMAGENET = TrainedWeights(
-    source="timm/vgg16.tv_in1k",
-    licence="BSD 3-Clause, from torchvision",
-    class_names=tuple(map(str, range(1000))),
+VGG16_IMAGENET = imagenet.from_timm(
+    "vgg16.tv_in1k",
     keys={
         **{name: f"features.{n}" for name, n in zip(_CONVOLUTIONS, _NUMBERS_IN_TORCH, strict=True)},
         "fc6": "pre_logits.fc1",
         "fc7": "pre_logits.fc2",
         "fc8": "head.fc",
     },
-    scaling=((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+    licence="BSD 3-Clause, from torchvision",
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from cnnkit.ops import placement
+from cnnkit.ops.elementwise import Activation, add_bias
 from cnnkit.ops.gradients import custom_gradient
 
 _LARGE = 1 << 20
@@ -12,6 +13,16 @@ _LARGE = 1 << 20
 
 def suits(x: Any, kernel_shape: tuple[int, int]) -> bool:
     return len(x.shape) == 2 and placement.lowers(x) and kernel_shape[0] * kernel_shape[1] >= _LARGE
+
+
+def suits_maps(x: Any) -> bool:
+    return len(x.shape) > 2 and placement.lowers(x)
+
+
+def of_maps(x: tf.Tensor, kernel: Any, bias: Any, activation: Activation) -> tf.Tensor:
+    """Take all positions as the rows of one matrix, whose product oneDNN fuses with the rest."""
+    rows = activation(add_bias(tf.reshape(x, (-1, x.shape[-1])) @ kernel, bias))
+    return tf.reshape(rows, (-1, *x.shape[1:-1], kernel.shape[1]))
 
 
 @custom_gradient

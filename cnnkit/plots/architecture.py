@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from cnnkit.layers import PyramidLevel
+from cnnkit.models.recording import Step
 from cnnkit.plots import drawing, tracing
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def _first(value: Any) -> int:
     return int(np.ravel(value)[0])
 
 
-def _window(step: tracing.Step) -> tuple[int, float]:
+def _window(step: Step) -> tuple[int, float]:
     """Return a layer's window and stride along the first axis."""
     layer = step.layer
     if isinstance(layer, PyramidLevel):

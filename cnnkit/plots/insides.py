@@ -10,6 +10,7 @@ from cnnkit.errors import CnnkitError, choose
 from cnnkit.layers import Conv2D, SCells
 from cnnkit.models import inference
 from cnnkit.models.model import spec_of
+from cnnkit.models.observing import answer
 from cnnkit.plots import drawing, tracing
 
 if TYPE_CHECKING:
@@ -147,9 +148,9 @@ def occluded(model: keras.Model, inputs: tf.Tensor, label: int) -> np.ndarray:
     covers = np.zeros((len(starts[0]), len(starts[1]), *pixels.shape[:2], 1), bool)
     for row, column in np.ndindex(covers.shape[:2]):
         covers[row, column, starts[0][row] :, starts[1][column] :][: sides[0], : sides[1]] = True
-    answer = inference.for_inference(lambda batch: inference.answer(model, batch)[:, label])
+    score = inference.for_inference(lambda batch: answer(model, batch)[:, label])
     plain = np.median(pixels, (0, 1))
-    scores = np.array([answer(np.where(row, plain, pixels)) for row in covers])
+    scores = np.array([score(np.where(row, plain, pixels)) for row in covers])
     return np.einsum("ab,abyx->yx", scores, covers[..., 0]) / covers[..., 0].sum((0, 1))
 
 
@@ -162,7 +163,7 @@ def occlusion(model: keras.Model, picture: Any, label: str | None = None) -> "Fi
     'probability of 3, when covered'
     """
     inputs, names = tracing.one_input(model, picture), spec_of(model).classes.names
-    probabilities = inference.answer(model, inputs)[0].numpy()
+    probabilities = answer(model, inputs)[0].numpy()
     if probabilities.ndim != 1:
         raise CnnkitError("An occlusion map needs a model with one class for a picture.")
     numbers = {name: number for number, name in enumerate(names)}

@@ -130,7 +130,8 @@ def render(
         split=split,
         figures=figures,
         classes=result and result.per_class(),
-        curves=model.history.epoch and _figure_url(results.learning_curves(model.history)),
+        curves="loss" in model.history.history
+        and _figure_url(results.learning_curves(model.history)),
         of_the_task=list(_drawn(_of_the_task(model, split, result))),
         mistakes=result and list(_worst_mistakes(model, split, result)),
         of_the_network=list(_drawn(_of_the_network(model, data, stage, split, result))),

@@ -1,10 +1,8 @@
 """Watching one example pass through a model, nested and shared layers included."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import keras
@@ -17,14 +15,8 @@ from cnnkit.errors import choose
 from cnnkit.layers import AuxiliaryHead, LocalResponseNormalization
 from cnnkit.models.model import spec_of
 from cnnkit.models.provenance import layers_of
+from cnnkit.models.recording import Step, recording, replaced
 from cnnkit.ops.gradients import custom_gradient
-
-
-@dataclass(frozen=True)
-class Step:
-    layer: keras.Layer
-    inputs: list[Any]
-    output: Any
 
 
 def leaves(model: keras.Layer) -> list[keras.Layer]:
@@ -44,35 +36,6 @@ def one_input(model: keras.Model, picture: Any) -> tf.Tensor:
     if pixels.shape == image.shape:
         return tf.constant(pixels[None], tf.float32)
     return image.to_input(ArrayImages("`picture`", pixels[None]).prepared(image).gather([0]))
-
-
-@contextmanager
-def _replaced(layer: keras.Layer, name: str, value: Any) -> Iterator[None]:
-    own = vars(layer)
-    before = {name: own[name]} if name in own else {}
-    own[name] = value
-    try:
-        yield
-    finally:
-        del own[name]
-        own.update(before)
-
-
-@contextmanager
-def recording(layers: Iterable[keras.Layer]) -> Iterator[list[Step]]:
-    """Yield a list that gets each call of these layers."""
-    found: list[Step] = []
-
-    def record(layer: keras.Layer, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        output = call(*args, **kwargs)
-        inputs = keras.tree.flatten(args[:1] or [*kwargs.values()][:1])
-        found.append(Step(layer, inputs, keras.tree.flatten(output)[0]))
-        return output
-
-    with ExitStack() as stack:
-        for layer in dict.fromkeys(layers):
-            stack.enter_context(_replaced(layer, "call", partial(record, layer, layer.call)))
-        yield found
 
 
 def steps(model: keras.Model, inputs: Any) -> list[Step]:
@@ -101,10 +64,8 @@ def deconvolving(model: keras.Model) -> Iterator[None]:
         for layer in dict.fromkeys(leaves(model)):
             if isinstance(layer, LocalResponseNormalization | keras.layers.ReLU):
                 down = tf.nn.relu if isinstance(layer, keras.layers.ReLU) else tf.identity
-                stack.enter_context(_replaced(layer, "call", _with_gradient(layer.call, down)))
+                stack.enter_context(replaced(layer, "call", _with_gradient(layer.call, down)))
             elif activation := getattr(layer, "activation", None):
                 down = tf.nn.relu if activation is keras.activations.relu else tf.identity
-                stack.enter_context(
-                    _replaced(layer, "activation", _with_gradient(activation, down))
-                )
+                stack.enter_context(replaced(layer, "activation", _with_gradient(activation, down)))
         yield

@@ -20,6 +20,7 @@ from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs import decode
 from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import portable_bytes
+from cnnkit.serving.signatures import DEFAULT
 
 # As base64, this stays under the embedded server's limit.
 MOST_SENT_BYTES = 45 << 20
@@ -97,6 +98,7 @@ class Client:
     Args:
         url: Such as http://127.0.0.1:8501/v1/models/NAME, with or without /versions/N.
         timeout: Seconds to wait for each request.
+        signature: "serving_default", or "features" for the pooled features alone.
 
     >>> _ = cnnkit.export(cnnkit.models.lenet5(), "repository/digits")
     >>> PIL.Image.new("L", (28, 28)).save("blank.tiff")
@@ -105,10 +107,12 @@ class Client:
     ['label', 'probabilities', 'score', 'top_labels', 'top_scores']
     """
 
-    def __init__(self, url: str, timeout: float = 60.0, batch_size: int = 32) -> None:
+    def __init__(
+        self, url: str, timeout: float = 60.0, batch_size: int = 32, signature: str = DEFAULT
+    ) -> None:
         require_at_least("batch_size", batch_size, 1)
         self.url = url.rstrip("/").removesuffix(":predict")
-        self.timeout, self.batch_size = timeout, batch_size
+        self.timeout, self.batch_size, self.signature = timeout, batch_size, signature
         try:
             parts = httpx.URL(self.url)
         except httpx.InvalidURL:
@@ -127,7 +131,7 @@ class Client:
             raise self._unreachable(error) from error
         with suppress(ValueError, LookupError, TypeError):
             described = response.json()["metadata"]["signature_def"]["signature_def"]
-            return set(described["serving_default"]["inputs"])
+            return set(described[DEFAULT]["inputs"])
         # A gateway may pass on predictions only, but this much is the server's own word.
         if "servable" in (message := _message(response)).lower():
             raise self._refused(response, message)
@@ -145,9 +149,8 @@ class Client:
         """Return the served outputs for each row of the named inputs."""
         rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
         instances = [dict(zip(columns, row, strict=True)) if row[1:] else row[0] for row in rows]
-        body = json.dumps(
-            {"instances": instances}, default=lambda b: {"b64": base64.b64encode(b).decode()}
-        )
+        request = {"signature_name": self.signature, "instances": instances}
+        body = json.dumps(request, default=lambda b: {"b64": base64.b64encode(b).decode()})
         try:
             response = self._http.post(f"{self.url}:predict", content=body, headers=_JSON)
         except httpx.HTTPError as error:

@@ -5,6 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from cnnkit import files
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Signature
 from cnnkit.layers import AuxiliaryHead
-from cnnkit.models import storage
+from cnnkit.models import registry
 from cnnkit.models.provenance import layers_of
 from cnnkit.serving import checks, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
@@ -51,12 +52,20 @@ def _constants(model: keras.Model) -> list[tuple[Any, tf.Tensor]]:
     return chosen
 
 
-def _with_constants(function: Callable[..., Any], constants: Any) -> Callable[..., Any]:
+def _traced(model: keras.Model, constants: Any, signature: Signature) -> Callable[..., Any]:
     def answer(*inputs: tf.Tensor) -> Any:
         with keras.StatelessScope(constants):
-            return function(*inputs)
+            return signature.function(*inputs)
 
-    return answer
+    function = tf.function(answer, signature.inputs, autograph=False)
+    checks.require_servable(model, function.get_concrete_function())
+    return function
+
+
+def _untraced(signature: Signature) -> Callable[..., Any]:
+    """Run the model op by op, as a check on its graph. Two signatures need it only once."""
+    answers = cache(lambda: signature.function(*map(tf.constant, signature.samples)))
+    return lambda *_: answers()
 
 
 def _served_parts(layer: keras.Layer) -> list[keras.Layer]:
@@ -70,12 +79,8 @@ def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
     archive = keras.export.ExportArchive()
     for layer in (part for own in model.layers for part in _served_parts(own)):
         archive.track(layer)
-    constants = _constants(model)
     for name, signature in endpoints.items():
-        function = tf.function(
-            _with_constants(signature.function, constants), signature.inputs, autograph=False
-        )
-        checks.require_servable(model, function.get_concrete_function())
+        function = tf.function(signature.function, signature.inputs, autograph=False)
         archive.add_endpoint(name, function)
     return archive
 
@@ -87,13 +92,13 @@ def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -
     also entered in `models.config`, beside `folder`.
 
     Args:
-        model: A model, a run folder or a `.keras` file.
+        model: A model, a run folder, a `.keras` file, or a trained network's name.
         ten_crop: Whether `serving_default` averages over ten crops.
 
     >>> cnnkit.export(cnnkit.models.lenet5(weights="mnist"), "saved_models/digits").name
     '1'
     """
-    model = storage.model_from(model)
+    model = registry.trained(model)
     target = Path(folder).expanduser().resolve()
     if ":" in target.name or target.name.startswith("."):
         raise CnnkitError(f"{folder}: a served model's name cannot hold ':' or start with '.'.")
@@ -104,7 +109,7 @@ def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -
     if (target / repository.CONFIG_FILE).exists():
         raise CnnkitError(f"{folder} is a whole repository. Give {Path(folder, 'NAME')}.")
     repository.require_only_versions(target)
-    endpoints = signatures(model, ten_crop)
+    endpoints = signatures(model, ten_crop, partial(_traced, model, _constants(model)))
     archive = _archive(model, endpoints)
     target.mkdir(parents=True, exist_ok=True)
     for left_by_a_kill in target.glob(f".*{files.PARTIAL_SUFFIX}"):
@@ -118,7 +123,7 @@ def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -
             _write_warmup(staged, endpoints)
         except tf.errors.OpError as error:
             raise CnnkitError(f"{folder} cannot be written: {first_line(error)}") from error
-        checks.require_same_answers(staged, endpoints)
+        checks.require_same_answers(staged, signatures(model, ten_crop, _untraced))
         for path in staged.rglob("*"):
             if path.is_file():
                 files.flush_to_disk(path)

@@ -1,33 +1,39 @@
 """What an exported model takes and gives: its input says the one, and its task the other."""
 
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from cnnkit.inputs.base import Signature, Tensors
-from cnnkit.models import inference
 from cnnkit.models.model import Model, spec_of
+from cnnkit.models.observing import FEATURES, Observer
 
-DEFAULT = "serving_default"
+T = TypeVar("T")
+
+DEFAULT, TENSOR = "serving_default", "tensor"
+# Wraps a signature's function. Two signatures share one, which is then traced only once.
+Tracing = Callable[[Signature], Callable[..., Tensors]]
 
 
-def _outputs(model: Model, answers: tf.Tensor, inputs: tf.Tensor | None) -> Tensors:
+def chosen(model: Model, name: str, outputs: Mapping[str, T]) -> dict[str, T]:
+    """Return the outputs that the signature of this name gives."""
     spec = spec_of(model)
-    outputs = spec.output.served(answers)
-    if spec.serves_features and inputs is not None and spec.parts.head:
-        backbone = Model(model.input, model.get_layer(spec.parts.features).output)
-        return {"features": tf.cast(backbone(inputs, training=False), tf.float32)} | outputs
-    return outputs
+    if name == FEATURES:
+        return {FEATURES: outputs[FEATURES]}
+    has_features = spec.serves_features or spec.output.served_key == FEATURES
+    return {key: value for key, value in outputs.items() if key != FEATURES or has_features}
 
 
-def _tensor(model: Model) -> Signature:
-    input_spec = spec_of(model).input
+def _of_tensors(model: Model) -> Signature:
+    input_spec, observer = spec_of(model).input, Observer(model)
 
     def served(inputs: tf.Tensor) -> Tensors:
         # The server does not compare a request's shape with the signature's.
         inputs = tf.ensure_shape(inputs, (None, *input_spec.shape))
-        return _outputs(model, inference.answer(model, inputs), inputs)
+        return observer.outputs(observer.packed(inputs))
 
     shape = (1, *(side or 9 for side in input_spec.shape))
     sample = np.random.default_rng(0).uniform(*input_spec.usual_range, shape)
@@ -35,13 +41,21 @@ def _tensor(model: Model) -> Signature:
     return Signature([tensor], served, [sample.astype(input_spec.dtype)])
 
 
-def default(model: Model, ten_crop: bool = False) -> Signature:
-    spec = spec_of(model)
+def of_files(model: Model, ten_crop: bool = False) -> Signature:
+    """Take files or sentences, and give every output."""
+    spec, observer = spec_of(model), Observer(model)
     spec.output.check_crops(ten_crop)
-    return spec.input.signature(
-        partial(inference.answer, model), partial(_outputs, model), ten_crop
-    )
+    return spec.input.signature(observer.packed, observer.outputs, ten_crop)
 
 
-def signatures(model: Model, ten_crop: bool) -> dict[str, Signature]:
-    return {DEFAULT: default(model, ten_crop), "tensor": _tensor(model)}
+def signatures(model: Model, ten_crop: bool, traced: Tracing) -> dict[str, Signature]:
+    def narrowed(name: str, signature: Signature, function: Callable[..., Any]) -> Signature:
+        return replace(signature, function=lambda *inputs: chosen(model, name, function(*inputs)))
+
+    files, tensors = of_files(model, ten_crop), _of_tensors(model)
+    shared = traced(files)
+    return {
+        DEFAULT: narrowed(DEFAULT, files, shared),
+        FEATURES: narrowed(FEATURES, files, shared),
+        TENSOR: narrowed(TENSOR, tensors, traced(tensors)),
+    }

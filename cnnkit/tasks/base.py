@@ -27,6 +27,9 @@ Answered = Iterable[tuple[np.ndarray, np.ndarray]]
 Validate = Callable[["Task", int], Answered]
 # Why an example's label cannot be used, by its row. With None, another row stands for it.
 Refusals = dict[int, str | None]
+RidgeTargets = tuple[np.ndarray, np.ndarray]
+# A ridge head aims at this gap between a right score and a wrong one, as a classifier's has.
+RIDGE_MARGIN = 8.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Task:
         served_key: The output by which its export is known.
         table_keys: What `predict` shows of an answer. With none, it shows all as JSON.
         rank: The axes of a batch of answers.
+        suits_ridge: Whether it has `ridge_targets`.
     """
 
     kind: ClassVar[str]
@@ -58,6 +62,7 @@ class Task:
     served_key: ClassVar[str]
     table_keys: ClassVar[tuple[str, ...]] = ()
     rank: ClassVar[int] = 2
+    suits_ridge: ClassVar[bool] = False
 
     if TYPE_CHECKING:
 
@@ -213,6 +218,20 @@ class Task:
             f"`class_weight` is for classes, and this model gives {self.description}."
         )
 
+    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+        """Return the scores that a linear head should give, and each example's weight."""
+        raise CnnkitError(
+            f"The method 'ridge' does not suit a model that gives {self.description}."
+        )
+
+    def from_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Return the answers for these values of the layer `scores`."""
+        return np.asarray(self.finished(scores))
+
+    def balanced(self, train: "Split") -> Self:
+        """Return this task with answers that do not favour the commoner classes."""
+        return self
+
     def calibrated(self, validate: Validate) -> Self:
         return self
 
@@ -235,7 +254,7 @@ class Task:
     @classmethod
     def brief(cls, served: Mapping[str, Any]) -> dict[str, Any]:
         """Return the answer itself, out of one example's served outputs."""
-        return {key: served[key] for key in cls.table_keys}
+        return {key: served[key] for key in cls.table_keys if key in served}
 
 
 def scores(x: Any, factor: float = 1.0) -> Any:

@@ -1,6 +1,6 @@
 """One class for each example."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from cnnkit.inputs.base import Tensors
 from cnnkit.layers import Scaling
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
-from cnnkit.tasks.base import Answered, Refusals, Validate, joined
+from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
 from cnnkit.tasks.figures import Mistake, Result
 from cnnkit.tasks.named_classes import (
     READING_TEMPERATURE,
@@ -51,7 +51,7 @@ class Evaluation(Result):
     """
 
     headline = ("accuracy", "interval")
-    details = ("balanced_accuracy", "top5_accuracy", "errors")
+    details = ("balanced_accuracy", "precision", "recall", "f1", "top5_accuracy", "errors")
 
     class_names: Sequence[str]
     labels: np.ndarray
@@ -79,6 +79,25 @@ class Evaluation(Result):
     @property
     def balanced_accuracy(self) -> float | None:
         return figures.mean_of(self.per_class(), "recall")
+
+    recall = balanced_accuracy
+
+    @property
+    def precision(self) -> float | None:
+        return figures.mean_of(self.per_class(), "precision")
+
+    @property
+    def f1(self) -> float | None:
+        return figures.mean_of(self.per_class(), "f1")
+
+    @property
+    def quality(self) -> float:
+        return self.accuracy
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for truth, chosen, score in zip(self.labels, self.predicted, self.scores, strict=True):
+            answer = {"label": self.class_names[chosen], "score": score}
+            yield {"truth": self.class_names[truth], **answer, "right": truth == chosen}
 
     @property
     def top5_accuracy(self) -> float:
@@ -133,8 +152,8 @@ class Classes(NamedClasses):
         "rbf_mse": (),
         "tanh_mse": (),
     }
-    keras_metrics = ("accuracy",)
-    served_key, table_keys = "label", ("label", "score")
+    keras_metrics, suits_ridge = ("accuracy",), True
+    served_key, table_keys = "label", ("label", "score", "unknown")
 
     @classmethod
     def suits(cls, labels: Sequence[Any], identities: np.ndarray) -> bool:
@@ -208,6 +227,17 @@ class Classes(NamedClasses):
 
     def with_class_weights(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return arguments
+
+    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+        counts = np.bincount(targets, minlength=self.units).clip(1)
+        rarity = counts.mean() / counts if balanced else np.ones(self.units)
+        scores = np.zeros((len(targets), self.units), "float32")
+        # Even with equal weights, a few examples of a class give new ones lower scores.
+        scores[np.arange(len(targets)), targets] = RIDGE_MARGIN * rarity[targets] ** 0.2
+        return scores, rarity[targets]
+
+    def balanced(self, train: "Split") -> Self:
+        return self.with_offsets(np.bincount(self.targets(train), minlength=self.units), 1.0)
 
     def calibrated(self, validate: Validate) -> Self:
         reading = replace(self, temperature=READING_TEMPERATURE)

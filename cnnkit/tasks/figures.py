@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from cnnkit import statistics
+from cnnkit.errors import CnnkitError
+
+CROSS_VALIDATION = "cross-validation"
 
 _HEADINGS = {
     "interval": "95% interval",
@@ -40,6 +43,15 @@ class Result:
     def per_class(self) -> dict[str, dict[str, Any]]:
         return {}
 
+    @property
+    def quality(self) -> float:
+        """The main figure, on a scale that ends at 1."""
+        return 0.0
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Yield each example's target and answer."""
+        raise CnnkitError("This model's answers do not fit in a table. Leave out `--csv`.")
+
     def worst(self, count: int) -> list[Mistake]:
         return []
 
@@ -62,7 +74,8 @@ def formatted(key: str, value: float | None) -> str:
 
 
 def _counted(split: str, examples: int) -> str:
-    return f"{split} split, {examples:,} example{'s' * (examples != 1)}"
+    how = split if split == CROSS_VALIDATION else f"{split} split"
+    return f"{how}, {examples:,} example{'s' * (examples != 1)}"
 
 
 def accuracy_in_words(

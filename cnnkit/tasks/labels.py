@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from keras import ops
 from cnnkit.inputs.base import Tensors
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
-from cnnkit.tasks.base import Answered, Refusals, Validate, joined
+from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
 from cnnkit.tasks.figures import Mistake, Result
 from cnnkit.tasks.named_classes import (
     READING_TEMPERATURE,
@@ -96,6 +96,7 @@ class LabelsEvaluation(Result):
     """For each example and label: whether it is true, its probability, and whether it is chosen."""
 
     headline = ("f1", "mean_average_precision")
+    details = ("precision", "recall")
 
     class_names: Sequence[str]
     truth: np.ndarray
@@ -113,6 +114,27 @@ class LabelsEvaluation(Result):
     def mean_average_precision(self) -> float | None:
         return figures.mean_of(self.per_class(), "average_precision")
 
+    @property
+    def precision(self) -> float | None:
+        return figures.mean_of(self.per_class(), "precision")
+
+    @property
+    def recall(self) -> float | None:
+        return figures.mean_of(self.per_class(), "recall")
+
+    @property
+    def quality(self) -> float:
+        return self.f1 or 0.0
+
+    def _named(self, flags: np.ndarray) -> list[str]:
+        return [self.class_names[i] for i in np.flatnonzero(flags).tolist()]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for truth, chosen in zip(
+            map(self._named, self.truth), map(self._named, self.chosen), strict=True
+        ):
+            yield {"truth": truth, "labels": chosen, "right": truth == chosen}
+
     def per_class(self) -> dict[str, dict[str, Any]]:
         columns = (self.truth.T, self.probabilities.T, self.chosen.T)
         return {
@@ -126,9 +148,7 @@ class LabelsEvaluation(Result):
 
     def worst(self, count: int) -> list[Mistake]:
         def named(flags: np.ndarray) -> str:
-            return (
-                "; ".join(self.class_names[i] for i in np.flatnonzero(flags).tolist()) or "nothing"
-            )
+            return "; ".join(self._named(flags)) or "nothing"
 
         gaps = (abs(self.probabilities - self.truth) * (self.chosen != self.truth)).sum(1)
         places = np.argsort(-gaps, kind="stable")[:count]
@@ -148,7 +168,7 @@ class Labels(NamedClasses):
 
     kind, description = "labels", "any number of labels for each example"
     activation, fewest = "sigmoid", 1
-    watched = "average_precision"
+    watched, suits_ridge = "average_precision", True
     losses: ClassVar = {"cross_entropy": ("smoothing",)}
     served_key, table_keys = "labels", ("labels",)
 
@@ -229,6 +249,10 @@ class Labels(NamedClasses):
     def metric(self, from_scores: bool) -> keras.metrics.Metric:
         shape = {"multi_label": True, "num_labels": self.units, "from_logits": from_scores}
         return keras.metrics.AUC(50, "PR", name=self.watched, **shape)
+
+    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+        """Each label's threshold makes up for its rarity."""
+        return RIDGE_MARGIN * (targets - 0.5), np.ones(len(targets))
 
     def calibrated(self, validate: Validate) -> Self:
         reading = replace(self, temperature=READING_TEMPERATURE)

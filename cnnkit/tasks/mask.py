@@ -1,6 +1,6 @@
 """One class for each pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -83,6 +83,10 @@ class MaskEvaluation(figures.Result):
     def mean_iou(self) -> float:
         """Intersection over union, averaged over the classes that are there or were predicted."""
         return figures.mean_of(self.per_class(), "iou") or 0.0
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for right, labelled in () if self.by_picture is None else self.by_picture.tolist():
+            yield {"pixels": labelled, "accuracy": right / labelled if labelled else None}
 
     def per_class(self) -> dict[str, dict[str, Any]]:
         totals = np.array([self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)]).tolist()
@@ -177,6 +181,13 @@ class Mask(NamedClasses):
                 "no weights of their own."
             )
         return arguments | {"sample_weight": table[np.asarray(y, int)]}
+
+    def balanced(self, train: "Split") -> Self:
+        masks = train.column.at_size((64, 64)).gather(train.sample(2000).rows).numpy()
+        theirs = np.bincount(masks.ravel(), minlength=256)[: train.task.units]
+        numbers = self.numbering(train, range(train.task.units))
+        # At full strength, small objects would spread far beyond their outlines.
+        return self.with_offsets(np.bincount(numbers, theirs, self.units), 0.5)
 
     def calibrated(self, validate: Validate) -> Self:
         random, each = np.random.default_rng(0), self.most_calibrated / _CALIBRATED_PICTURES

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # Scores are read back from probabilities at this temperature, at which none rounds to 0 or 1.
 READING_TEMPERATURE = 16.0
 _LEAST_TEMPERATURE, _MOST_TEMPERATURE = 1 / 16, 256.0
+# Classes are balanced if the commonest has this many times the examples of the rarest.
+UNEVEN = 1.5
 _MOST_CALIBRATED_VALUES = 1 << 22
 
 
@@ -71,6 +73,7 @@ class NamedClasses(Task):
         probabilities: False if the model gives scores, with no activation.
         temperature: Divides the scores before the activation. Training fits it on the validation
             split, so that a probability of 0.9 is right nine times in ten.
+        offsets: Added to each class's score after that, to make up for uneven training data.
     """
 
     activation: ClassVar[str] = "softmax"
@@ -80,6 +83,7 @@ class NamedClasses(Task):
     named: bool = True
     probabilities: bool = True
     temperature: float = 1.0
+    offsets: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, classes: Any, probabilities: bool = True) -> Self:
@@ -147,10 +151,24 @@ class NamedClasses(Task):
         return ops.cast(scores, "float32")
 
     def _tempered(self, scores: Any) -> Any:
-        return keras.activations.get(self.activation)(scores / self.temperature)
+        scores = scores / self.temperature
+        if self.offsets:
+            scores = scores + np.array(self.offsets, "float32")
+        return keras.activations.get(self.activation)(scores)
+
+    def from_scores(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(self._tempered(scores))
+
+    def with_offsets(self, counts: np.ndarray, strength: float) -> Self:
+        """Take each class's share out of its odds (Menon et al. 2021), if the shares are uneven."""
+        present = counts[counts > 0]
+        if present.max() < UNEVEN * present.min():
+            return self
+        logs = np.log(np.where(counts > 0, counts, present.max()) / present.max())
+        return replace(self, offsets=tuple((-strength * logs).round(3).tolist()))
 
     def finished(self, outputs: Any) -> Any:
-        if self.temperature == 1 or not self.probabilities:
+        if (self.temperature == 1 and not self.offsets) or not self.probabilities:
             return outputs
         return self._tempered(self.scores_behind(outputs))
 
@@ -196,7 +214,7 @@ class NamedClasses(Task):
         return np.array([places[name] for name in theirs], "int32")
 
     def uncalibrated(self) -> Self:
-        return replace(self, temperature=1.0)
+        return replace(self, temperature=1.0, offsets=())
 
     @property
     def most_calibrated(self) -> int:

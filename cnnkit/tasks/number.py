@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -17,7 +17,7 @@ from keras import ops
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Tensors
 from cnnkit.recipe import Stage
-from cnnkit.tasks.base import Answered, Refusals, Task, for_each_example, joined
+from cnnkit.tasks.base import Answered, Refusals, RidgeTargets, Task, for_each_example, joined
 from cnnkit.tasks.figures import Mistake, Result
 
 if TYPE_CHECKING:
@@ -125,6 +125,14 @@ class NumberEvaluation(Result):
             float(1 - ((self.predicted - self.truth) ** 2).mean() / variance) if variance else None
         )
 
+    @property
+    def quality(self) -> float:
+        return self.r2 or 0.0
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for truth, value in zip(self.truth, self.predicted, strict=True):
+            yield {"truth": truth, "value": value, "difference": value - truth}
+
     def worst(self, count: int) -> list[Mistake]:
         places = np.argsort(-abs(self.predicted - self.truth), kind="stable")[:count]
         return [Mistake(i, f"{self.truth[i]:.4g}", f"{self.predicted[i]:.4g}") for i in places]
@@ -148,7 +156,7 @@ class Number(Task):
     losses: ClassVar = {"squared_error": ()}
     # The number may well be a size, a place, an angle or a colour.
     unsafe_augmentations = ("warp", "affine", "elastic", "flip", "pca_color")
-    keras_metrics = ("mean_absolute_error",)
+    keras_metrics, suits_ridge = ("mean_absolute_error",), True
     served_key, table_keys = "value", ("value",)
 
     names: tuple[str, ...] = ("number",)
@@ -223,6 +231,9 @@ class Number(Task):
             return ops.abs((self.finished(outputs) if from_scores else outputs) - truth)[:, 0]
 
         return keras.metrics.MeanMetricWrapper(error, self.watched)
+
+    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+        return (targets - self.centre) / (self.spread or 1.0), np.ones(len(targets))
 
     def measure(self, answered: Answered, split: str) -> NumberEvaluation:
         truth, predicted = (rows[:, 0].astype(float) for rows in joined(answered))

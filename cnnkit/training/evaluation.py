@@ -1,7 +1,6 @@
-"""Measuring a model on examples with targets, and fitting its confidence to them."""
+"""Measuring a model on examples with targets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -12,7 +11,6 @@ from cnnkit.data import Split
 from cnnkit.errors import CnnkitError
 from cnnkit.models import inference
 from cnnkit.models.model import Model, spec_of
-from cnnkit.tasks.base import Answered, Task
 from cnnkit.tasks.figures import Result
 
 
@@ -22,13 +20,14 @@ def answered(
     """Yield each batch's targets, and the answers that the model's export would give."""
     spec, done = spec_of(model), 0
     split.examples.require(spec.input.kind)
-    answer, noise = inference.answering(model, ten_crop), spec.input.fixed_noise(len(split))
+    observe, noise = inference.observing(model, ten_crop), spec.input.fixed_noise(len(split))
     targets = spec.output.fetch(split, spec.input, spec.input.own_augmentations())
     with progress.bars() as bars:
         bar = bars.add_task("Evaluating", total=len(split))
         for batch in spec.input.batches(split):
             start, done = done, done + len(batch)
-            yield targets(tf.range(start, done), noise[start:done]).numpy(), answer(batch).numpy()
+            wanted = targets(tf.range(start, done), noise[start:done])
+            yield wanted.numpy(), observe(batch).answers.numpy()
             bars.update(bar, completed=done)
 
 
@@ -39,14 +38,3 @@ def measure(model: Model, splits: Sequence[Split], ten_crop: bool = False) -> Re
         raise CnnkitError("This model gives features, and the data has no vectors to compare.")
     batches = chain.from_iterable(answered(model, split, ten_crop) for split in splits)
     return task.measure(batches, splits[0].name)
-
-
-def calibrate(model: Model, validation: Split) -> None:
-    """Let the model's task fit its temperature or thresholds."""
-    spec = spec_of(model)
-
-    def validate(task: Task, most: int) -> Answered:
-        model.spec = replace(spec, output=task)
-        return answered(model, validation.sample(most))
-
-    model.spec = replace(spec, output=spec.output.calibrated(validate))

@@ -21,14 +21,16 @@ def _device(model: Model) -> str:
 
 
 def _stage(stage: Stage, examples: int) -> str:
+    if methods.of(stage).is_solved:
+        return "a ridge head on features that are computed once"
     method = stage.optimizer if "optimizer" in methods.of(stage).reads else stage.method
     parts = [
         f"{_count(stage.epochs, 'epoch')} of {method.replace('_', ' ')}",
         f"in batches of {stage.batch_size_for(examples)}",
     ]
-    if stage.train_from:
-        return ", ".join([*parts, f"from layer {stage.train_from}", "with no augmentation"])
-    return ", ".join([*parts, f"with {', '.join(stage.augment) or 'no augmentation'}"])
+    parts += [f"from layer {stage.train_from}"] if stage.train_from else []
+    parts.append(f"with {', '.join(stage.augment) or 'no augmentation'}")
+    return ", ".join(parts) + ", if it pays" * stage.if_it_pays
 
 
 def in_words(model: Model, data: Data, recipe: Recipe, no_flips: str) -> Iterator[str]:

@@ -38,7 +38,9 @@ def _of_family(family: Family, pretrained: bool) -> dict[str, Recipe]:
         stages = (family.head, family.tuning or gentle)
         recipes["head"] = Recipe(stages[:1], whole_pictures=fast.whole_pictures)
         recipes["finetune"] = Recipe(stages, whole_pictures=fast.whole_pictures)
-        recipes["fast"] = recipes[family.transfer]
+        if_it_pays = (stages[0], replace(stages[1], if_it_pays=True))
+        chosen = recipes | {"auto": Recipe(if_it_pays, whole_pictures=fast.whole_pictures)}
+        recipes["fast"] = chosen[family.transfer]
     return recipes
 
 
@@ -76,6 +78,8 @@ def for_model(recipe: Recipe, model: Model) -> Recipe:
     layers, unsafe = {layer.name for layer in model.layers}, spec.output.unsafe_augmentations
     has_papers_task = not spec.network or type(spec.output) in models.info(spec.network).tasks
     for stage in recipe.stages:
+        if methods.of(stage).is_solved and not spec.output.suits_ridge:
+            stage = _HEAD
         if not has_papers_task and spec.parts.head:
             stage = replace(stage, **methods.of(stage).in_place_of_it)
         if stage.train_from and stage.train_from not in layers and spec.parts.head:

@@ -17,7 +17,14 @@ from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe
 
 _NAMING_KEYS = {"name", "keras_history", "input_layers", "output_layers"}
-_PASSING_KEYS = {"shared_object_id", "spec", "trained_on", "compile_config"}
+_PASSING_KEYS = {
+    "shared_object_id",
+    "spec",
+    "trained_on",
+    "novelty",
+    "cross_validated",
+    "compile_config",
+}
 
 
 def _layers_digest(model: Model) -> str:

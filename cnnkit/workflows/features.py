@@ -15,9 +15,9 @@ from cnnkit.data.examples import Examples
 from cnnkit.data.images import ArrayImages
 from cnnkit.data.texts import Texts
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.models import inference, provenance, storage
+from cnnkit.models import inference, observing, provenance, registry
 from cnnkit.models.model import Model
-from cnnkit.plots import tracing
+from cnnkit.models.recording import recording
 from cnnkit.tasks import Vector
 
 _ARRAY_VALUES_AT_ONCE = 1 << 22
@@ -38,10 +38,10 @@ def _examples(model: Model, inputs: Any) -> Examples:
 
 
 def _output_of(model: Model, layer: Any, pooled: bool, inputs: tf.Tensor) -> tf.Tensor:
-    with tracing.recording([layer]) as steps:
+    with recording([layer]) as steps:
         model(inputs, training=False)
     values = tf.cast(steps[0].output if steps else inputs, tf.float32)
-    return tf.reduce_mean(values, (1, 2)) if pooled and values.shape.rank == 4 else values
+    return observing.pooled(values) if pooled else values
 
 
 def features(model: Any, inputs: Any, layer: str | None = None) -> np.ndarray:
@@ -57,7 +57,7 @@ def features(model: Any, inputs: Any, layer: str | None = None) -> np.ndarray:
     >>> cnnkit.features(model, test).shape, cnnkit.features(model, test.sample(4), "C3").shape
     ((2000, 84), (4, 10, 10, 16))
     """
-    model = storage.model_from(model)
+    model = registry.trained(model)
     if (name := layer or model.spec.parts.features) is None:
         raise CnnkitError(
             f"The head of {model.name!r} cannot be told from the rest. Name a `layer`."

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,16 @@ import numpy as np
 from PIL import Image
 
 from cnnkit import batching, progress, tasks
-from cnnkit.data.example_files import in_parallel, or_error
 from cnnkit.data.layouts.unlabelled_texts import Named, texts_in
 from cnnkit.data.listing import OTHER, PICTURE, SOUND, files_at
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import text
 from cnnkit.inputs.convert import InMemory
-from cnnkit.inputs.reading import file_reader
 from cnnkit.models import inference
-from cnnkit.models.model import Model, spec_of
-from cnnkit.serving.client import Answers, Item, Row, answer_files, answer_items, require_an_answer
-from cnnkit.workflows.endpoints import Endpoint, as_rows, endpoint_of
+from cnnkit.serving.client import Item, Row, answer_items, require_an_answer
+from cnnkit.workflows.endpoints import FILES_AT_ONCE, Endpoint, answers_for, endpoint_of
 
-_FILES_AT_ONCE, _SENTENCES_AT_ONCE = 32, 256
+_SENTENCES_AT_ONCE = 256
 Given = str | os.PathLike[str]
 AnyInput = Given | InMemory
 NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
@@ -34,9 +30,9 @@ NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
 class Prediction:
     """The answer for one input or, if there is none, the `error` that says why.
 
-    The entries of `answer` are attributes too: `label` and `score` for classes, `labels` for
-    labels, and `value` for a number. Those of other tasks are None. `outputs` has all that the
-    model's export gives, such as `mask`.
+    The entries of `answer` are attributes too: `label`, `score` and `unknown` for classes,
+    `labels` for labels, and `value` for a number. Those that it lacks are None. `outputs` has all
+    that the model's export gives, such as `mask`.
     """
 
     input: str
@@ -102,20 +98,6 @@ def _answer_texts(endpoint: Endpoint, inputs: Sequence[AnyInput], encoding: str)
     return zip((name for name, _ in for_names), answers, strict=True)
 
 
-def _decoded_here(model: Model, paths: Sequence[Path | InMemory], ten_crop: bool) -> Answers:
-    """Decode in threads, and trace only the network."""
-    spec = spec_of(model)
-    answer = inference.answering(model, ten_crop)
-    read = partial(or_error, file_reader(spec.image))
-    for start in range(0, len(paths), _FILES_AT_ONCE):
-        batch = list(in_parallel(read, paths[start : start + _FILES_AT_ONCE]))
-        rows: Iterator[Row] = iter(())
-        if canvases := [item for item in batch if isinstance(item, np.ndarray)]:
-            outputs = spec.output.served(answer(np.stack(canvases)))
-            rows = iter(as_rows({name: values.numpy() for name, values in outputs.items()}))
-        yield from (item if isinstance(item, CnnkitError) else next(rows) for item in batch)
-
-
 def _listed(inputs: Sequence[AnyInput]) -> list[tuple[Path | InMemory, CnnkitError | None]]:
     listed: list[tuple[Path | InMemory, CnnkitError | None]] = []
     for given in inputs:
@@ -128,13 +110,6 @@ def _listed(inputs: Sequence[AnyInput]) -> list[tuple[Path | InMemory, CnnkitErr
         except CnnkitError as error:
             listed.append((Path(given), error))
     return listed
-
-
-def _answer_files(endpoint: Endpoint, paths: Sequence[Path | InMemory], ten_crop: bool) -> Answers:
-    model = endpoint.model
-    if model and (ten_crop or (model.spec.input.as_image() and not model.spec.serves_features)):
-        return _decoded_here(model, paths, ten_crop)
-    return answer_files(endpoint.send, paths, _FILES_AT_ONCE, endpoint.most_file_bytes)
 
 
 def _prediction(name: object, answer: Any, target: object) -> Prediction:
@@ -155,16 +130,16 @@ def predictions(
     if ten_crop and endpoint.model is None:
         raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
     if ten_crop and endpoint.model is not None:
-        inference.answering(endpoint.model, ten_crop)  # Says now if it cannot.
+        inference.serving(endpoint.model, ten_crop)  # Says now if it cannot.
     if "boxes" in endpoint.inputs():
         raise CnnkitError("A tracker needs frames and a box. Use `cnnkit.track` or `cnnkit track`.")
     if "text" in endpoint.inputs() or not (endpoint.inputs() or any(map(_exists, given))):
         answers, total = _answer_texts(endpoint, given, encoding), None
     else:
         listed = _listed(given)
-        rows = _answer_files(endpoint, [path for path, error in listed if not error], ten_crop)
+        rows = answers_for(endpoint, [path for path, error in listed if not error], ten_crop)
         answers, total = ((path, error or next(rows)) for path, error in listed), len(listed)
-    with progress.bars(bar and (total is None or total > _FILES_AT_ONCE)) as bars:
+    with progress.bars(bar and (total is None or total > FILES_AT_ONCE)) as bars:
         for name, answer in bars.track(answers, total, description="Answering"):
             yield _prediction(name, answer, target)
 
@@ -201,7 +176,8 @@ def predict(
     `error`. If that is so of all the inputs, the error is raised.
 
     Args:
-        target: A model, a run folder, a `.keras` file, an exported model's folder, or its URL.
+        target: A model, a run folder, a `.keras` file, an exported model's folder, its URL, or
+            the name of a network that has trained weights.
         inputs: One or several. A picture may be a Pillow image or an array of raw pixels, and an
             array may be a batch. For a model of sentences, each string is one. A `Path` is a
             table or JSON Lines, a file with one on each line, or a folder with one in each file.

@@ -12,7 +12,7 @@ from cnnkit import models, progress
 from cnnkit.data import Data, holding_out, load
 from cnnkit.data.examples import Examples
 from cnnkit.data.layouts.found import Hints
-from cnnkit.data.loading import Wanted, hints_for, with_remembered_columns
+from cnnkit.data.loading import Wanted, hints_for, require_no_hints, with_remembered_columns
 from cnnkit.data.split import note_skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import Input
@@ -21,6 +21,7 @@ from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Recipe
 from cnnkit.spec import Spec
 from cnnkit.training import (
+    auto,
     distribution,
     earlier_runs,
     methods,
@@ -28,9 +29,9 @@ from cnnkit.training import (
     preparation,
     recipes,
     run_settings,
-    trainer,
 )
 from cnnkit.training.runs import Run, by_figure
+from cnnkit.training.trainer import Trainer
 from cnnkit.workflows import results
 
 
@@ -85,6 +86,26 @@ def _loaded(
     return with_remembered_columns(read, hints, spec)
 
 
+def _loaded_for_auto(source: Any, hints: Hints, fraction: float | None, encoding: str) -> Data:
+    if isinstance(source, Data):
+        require_no_hints(source, hints)
+        return source
+    return load(source, fraction, prepare_for=auto.likely_input, encoding=encoding, **vars(hints))
+
+
+def _chosen(data: Data, recipe: str | Recipe, strategy: Any, verbose: bool) -> tuple[Any, Any]:
+    """Return the model, or its name, and the recipe."""
+    choice = auto.choose(data)
+    if verbose and distribution.is_chief(strategy):
+        start = "with ImageNet weights" if choice.trained_input else "from scratch"
+        progress.note(f"Chose {choice.network} {start}, since {choice.reason}.")
+    recipe = choice.recipe if recipe == "fast" else recipe
+    if choice.trained_input is None:
+        return choice.network, recipe
+    with strategy.scope():
+        return auto.backbone(choice.trained_input, data.task), recipe
+
+
 def _recover_record(model: Model, weights: Any, data: Data) -> None:
     """Find out what stored weights were trained on, if they do not say."""
     if model.trained_on is None and data.origin and (settings := earlier_runs.settings_in(weights)):
@@ -111,6 +132,7 @@ def _take_finished(model: Model, run: Run, data: Data) -> None:
     stored = storage.load(run.model)
     model.set_weights(stored.get_weights())
     model.spec, model.trained_on = stored.spec, stored.trained_on
+    model.take_findings(stored)
     if model.trained_on is None:
         model.trained_on = provenance.joined(None, data.train.identities())
     _attach_history(model, run.read_history())
@@ -129,6 +151,7 @@ def _run(
     seed: int,
     run: Run | None,
     no_flips: str,
+    balance: bool,
     callbacks: Sequence[Any],
     verbose: bool,
 ) -> None:
@@ -144,7 +167,8 @@ def _run(
     else:
         for line in plan.in_words(model, data, recipe, no_flips) if verbose and chief else ():
             progress.note(line)
-        outcome = trainer.fit_recipe(model, data, recipe, seed, run, verbose and chief, callbacks)
+        trainer = Trainer(model, data, seed, balance, run, verbose and chief, callbacks)
+        outcome = trainer.follow(recipe)
         _attach_history(model, outcome.history)
         if run and chief:
             facts = {"train_seconds": round(outcome.seconds, 2), "epochs": len(outcome.history)}
@@ -172,13 +196,14 @@ def train(
     task: str | None = None,
     vary: Mapping[str, Any] | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    balance: bool | None = None,
 ) -> Model:
     """Train by a recipe, and return the model with its best weights on the validation split.
 
-    Its probabilities are calibrated on that split too.
+    Its probabilities are calibrated on that split too, and a classifier learns what is `unknown`.
 
     Args:
-        model: A network's name, or a built model, which is trained in place.
+        model: "auto", a network's name, or a built model, which is trained in place.
         data: What `cnnkit.data.load` returns, or anything that it takes.
         recipe: "fast" or "paper"; with trained weights also "head" or "finetune"; or a `Recipe`.
         epochs: For the recipe's last stage.
@@ -195,6 +220,8 @@ def train(
         task: Likewise. A built model has its own.
         vary: With a name: arguments for `cnnkit.vary`, such as {"activation": "relu"}.
         callbacks: Given to each stage's `fit`, which counts its own epochs.
+        balance: Whether rare classes count as much as common ones. By default they do, except in
+            the `paper` recipes.
 
     >>> model = cnnkit.train("lenet5", "digits", epochs=2, verbose=False)
     >>> model.history.history["val_accuracy"][-1] > 0.9
@@ -202,6 +229,14 @@ def train(
     """
     # Workers must be set up before anything else uses TensorFlow.
     strategy = distribution.strategy() if isinstance(model, str) else None
+    if balance is None:
+        balance = not (isinstance(recipe, str) and recipe.startswith("paper"))
+    if isinstance(model, str) and model == auto.AUTO:
+        if weights is not None or vary:
+            raise CnnkitError("`auto` chooses the network. For `weights` or `vary`, name one.")
+        data = _loaded_for_auto(data, Hints(input, label, task), validation_fraction, encoding)
+        model, recipe = _chosen(data, recipe, strategy, verbose)
+        input = label = task = None
     spec = _spec_before_building(model, weights, vectors, vary)
     strategy = strategy or model.distribute_strategy  # type: ignore[union-attr]
     wanted = recipes.resolve(recipe, spec, epochs, batch_size)
@@ -221,14 +256,14 @@ def train(
     if not isinstance(data, Data):
         prepare_for = _wanted_input(spec, wanted, is_named and weights is None)
         data = _loaded(data, spec, hints, prepare_for, validation_fraction, encoding)
-    elif hints.columns or task not in (None, data.train.task.kind):
-        raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
+    else:
+        require_no_hints(data, hints)
     if verbose:
         for line in data.notes:
             progress.note(line)
         note_skipped(data.skipped)
     if earlier:
-        data = earlier_runs.data_as_it_was(earlier, data)
+        data, balance = earlier_runs.data_as_it_was(earlier, data), False
 
     if isinstance(model, str):
         has_stored_weights = preparation.is_stored(models.info(model), weights)
@@ -256,13 +291,14 @@ def train(
             wanted = recipes.for_model(wanted, model) if isinstance(recipe, str) else wanted
             wanted, no_flips = recipes.settle_flips(wanted, data.train, model.spec.input, flip)
             settings = run_settings.of_run(model, start, wanted, seed, data, callbacks)
+            settings["balance"] = balance
         for stage in wanted.stages:
             methods.require_all_read(stage, model.spec)
         if run and distribution.is_chief(strategy):
             claim.enter_context(run.claimed(settings, overwrite))
     with claim:
         model.last_start = (str(run.folder.resolve()), start) if run and start else None
-        _run(model, data, wanted, seed, run, no_flips, callbacks, verbose)
+        _run(model, data, wanted, seed, run, no_flips, balance, callbacks, verbose)
     if not model.compiled:
         with strategy.scope():
             model.compile("adam", metrics=list(model.spec.output.keras_metrics) or None)

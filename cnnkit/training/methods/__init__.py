@@ -7,10 +7,11 @@ from cnnkit.models.model import Model, spec_of
 from cnnkit.recipe import Stage
 from cnnkit.spec import Spec
 from cnnkit.training.methods.backpropagation import Backpropagation
-from cnnkit.training.methods.base import Method, layer_named
+from cnnkit.training.methods.base import Method, inputs_from, layer_named
 from cnnkit.training.methods.competition import Competition
 from cnnkit.training.methods.levenberg_marquardt import LevenbergMarquardt
 from cnnkit.training.methods.rbm import ContrastiveDivergence
+from cnnkit.training.methods.ridge import Ridge
 from cnnkit.training.methods.self_organisation import SelfOrganisation
 from cnnkit.training.methods.verification import Verification
 
@@ -21,6 +22,7 @@ _METHODS: dict[str, type[Method]] = {
     "self_organisation": SelfOrganisation,
     "competition": Competition,
     "verification": Verification,
+    "ridge": Ridge,
 }
 
 
@@ -51,5 +53,5 @@ def for_stage(model: Model, stage: Stage) -> Method:
     if of(stage) is not Backpropagation and model.distribute_strategy.num_replicas_in_sync > 1:
         raise CnnkitError(f"The method {stage.method!r} runs on one device. Make only one visible.")
     last = stage.train_to or spec_of(model).parts.scores
-    start = layer_named(model, stage.train_from).input if stage.train_from else model.input
+    start = inputs_from(model, stage.train_from) if stage.train_from else model.input
     return of(stage)(start, layer_named(model, last).output if last else model.output)

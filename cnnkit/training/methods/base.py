@@ -14,11 +14,25 @@ from cnnkit.recipe import Stage
 from cnnkit.spec import Spec
 
 # The settings that the trainer itself reads, for every method.
-_ALWAYS_READ = {"epochs", "batch_size", "method", "least_steps", "reshuffle", "train_from"}
+_ALWAYS_READ = {
+    "epochs", "batch_size", "method", "least_steps", "reshuffle", "train_from", "if_it_pays",
+}  # fmt: skip
 
 
 def layer_named(model: Model, name: str) -> keras.Layer:
     return choose("layer", name, {layer.name: layer for layer in model.layers})
+
+
+def inputs_from(model: Model, name: str) -> Any:
+    """Return a layer's input, with any tensors that pass it by and join the layers after it."""
+    first = layer_named(model, name)
+    inputs, made = [first.input], {id(first.input)}
+    for layer in model.layers[1:]:
+        taken = keras.tree.flatten(layer.input)
+        if any(id(tensor) in made for tensor in taken):
+            inputs += [tensor for tensor in taken if id(tensor) not in made]
+            made |= set(map(id, keras.tree.flatten([layer.output, taken])))
+    return tuple(inputs) if len(inputs) > 1 else first.input
 
 
 class Method(Model):
@@ -27,13 +41,14 @@ class Method(Model):
     Attributes:
         reads: The settings of a stage that it uses, besides the trainer's and the loss's own.
         supervised: Whether it learns from targets, and so can be validated.
+        is_solved: Whether it finds its weights at once, and not by `fit`.
         paired: Whether each example comes with a partner.
         in_place_of_it: What a named recipe changes in its stage for a model without classes.
     """
 
     reads: ClassVar[set[str]] = set()
     supervised = True
-    paired = False
+    is_solved = paired = False
     in_place_of_it: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod
