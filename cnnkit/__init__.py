@@ -28,10 +28,12 @@ from cnnkit.ops.placement import plain_ops
 from cnnkit.recipe import Recipe, Stage
 from cnnkit.serving.exporter import export
 from cnnkit.training.adaptation import adapt
+from cnnkit.workflows.audit import audit
 from cnnkit.workflows.compare import compare
 from cnnkit.workflows.evaluate import evaluate
 from cnnkit.workflows.features import features
 from cnnkit.workflows.predict import predict
+from cnnkit.workflows.similar import similar
 from cnnkit.workflows.track import track
 from cnnkit.workflows.train import train
 
@@ -44,6 +46,7 @@ __all__ = [
     "Stage",
     "activations",
     "adapt",
+    "audit",
     "augment",
     "compare",
     "data",
@@ -59,6 +62,7 @@ __all__ = [
     "plots",
     "predict",
     "serving",
+    "similar",
     "tasks",
     "track",
     "train",

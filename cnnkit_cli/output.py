@@ -11,7 +11,7 @@ from rich.cells import cell_len
 # Columns are as wide as these first rows need, so that the rest can be printed as they come.
 _SIZING_ROWS = 200
 _WIDEST_COLUMN = 80
-_MOST_LABELS = 40
+_MOST_LABELS, _MOST_ROWS = 40, 20
 
 
 def as_json(value: Any) -> None:
@@ -68,12 +68,23 @@ def counts(by_split: Mapping[str, Mapping[str, int]], totals: Sequence[int]) -> 
     table(("Label", *by_split), [*rows, ("(total)", *totals)])
 
 
+def first_rows(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    shown = f", of which the first {_MOST_ROWS}" if len(rows) > _MOST_ROWS else ""
+    line(f"{title}: {len(rows):,}{shown}")
+    if rows:
+        headings = [key.capitalize() for key in rows[0]]
+        table(headings, [[*map(cell, row.values())] for row in rows[:_MOST_ROWS]])
+    line("")
+
+
 def figures(lines: Iterable[tuple[str, str]]) -> None:
     for heading, words in lines:
         line(f"{heading}: {words}")
 
 
 def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, list | dict):
         return "; ".join(map(cell, value)) or "-"
     return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -16,7 +16,7 @@ import cnnkit
 
 ROOT = Path(__file__).parents[1]
 COLOURS = {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)}
-# The large networks train at a small size, and one VGG stands for the four.
+# The large networks train at a small size, and one VGG and one ResNet stand for the others.
 SMALL_SHAPES = {
     "alexnet": (67, 67, 3),
     "zfnet": (80, 80, 3),
@@ -25,8 +25,14 @@ SMALL_SHAPES = {
     "scenenet": (24, 32, 3),
     "tracknet": (32, 16, 6),
     "musicnet": (4000,),
+    "resnet18": (32, 32, 3),
+    "convnext_tiny": (32, 32, 3),
 }
-TRAINED = [name for name in cnnkit.models.names() if name in SMALL_SHAPES or "vgg" not in name]
+TRAINED = [
+    name
+    for name in cnnkit.models.names()
+    if name in SMALL_SHAPES or not name.startswith(("vgg", "resnet"))
+]
 
 
 def noise(*shape, seed=0):

@@ -48,7 +48,9 @@ def cut_validation(
     distinct = np.unique(keys)
     draws = identity.of_rows(np.stack([distinct, np.full_like(distinct, seed)], 1)).numpy()
     order = np.argsort(draws)
-    order = order[~np.isin(distinct[order], keys[whole.among(seen)])]
+    # Holding out most of a class would leave too little of it to learn from.
+    is_large = near_duplicates.are_most_of_a_class(keys, whole.task.strata(whole.targets))
+    order = order[~np.isin(distinct[order], keys[whole.among(seen) | is_large])]
     return cut_in_order(whole, fraction, keys, order)
 
 

@@ -123,11 +123,13 @@ def _find(source: Any, kind: str | None, encoding: str, labelled: bool, hints: H
     return found
 
 
-def inventory(source: Any, encoding: str = "utf-8", hints: Hints | None = None) -> Inventory:
+def inventory(
+    source: Any, encoding: str = "utf-8", hints: Hints | None = None, prepare_for: Wanted = None
+) -> Inventory:
     """Return what a source holds, even if it is not enough to train on."""
     hints = hints or Hints()
     found = _with_own_names(_find(source, None, encoding, True, hints), hints.task)
-    return _check(found, _called(source), hints.task, None)
+    return _check(found, _called(source), hints.task, prepare_for)
 
 
 def load(

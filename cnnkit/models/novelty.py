@@ -9,48 +9,20 @@ from typing import Any, Self
 import numpy as np
 from keras import ops
 
-MOST_VALUES = 4096
+_MOST_VALUES = 4096
 
 
-def thinned(values: Any) -> Any:
-    """Keep evenly spaced columns of a very wide layer."""
-    return values[:, :: -(-values.shape[1] // MOST_VALUES)]
+def directions(values: Any) -> Any:
+    """Scale rows to length 1. Of a very wide layer, evenly spaced values are enough."""
+    values = ops.convert_to_tensor(values, "float32")[:, :: -(-values.shape[1] // _MOST_VALUES)]
+    return values * ops.rsqrt(ops.sum(ops.square(values), 1, keepdims=True) + 1e-20)
 
 
-@dataclass(frozen=True, eq=False)
-class Clusters:
-    """A normal distribution for each class, all with one covariance (Lee et al. 2018).
-
-    Attributes:
-        mean: Of each value. With `scale`, it standardises them.
-        centres: Each class's mean, standardised.
-        directions: Those in which a class varies most, as columns. A distance counts for less
-            along each, by the square of the column's length.
-    """
-
-    mean: np.ndarray
-    scale: np.ndarray
-    centres: np.ndarray
-    directions: np.ndarray
-
-    def squared_distances(self, values: Any) -> Any:
-        """Return the Mahalanobis distance from each row to each class, but for a factor."""
-        points = (thinned(values) - self.mean) * self.scale
-        centres, directions = (ops.cast(x, "float32") for x in (self.centres, self.directions))
-        along = _squared_distances(points @ directions, centres @ directions)
-        return _squared_distances(points, centres) - along
-
-
-def _squared_distances(points: Any, centres: Any) -> Any:
-    lengths = ops.sum(ops.square(points), 1, keepdims=True) + ops.sum(ops.square(centres), 1)
-    return lengths - 2 * points @ ops.transpose(centres)
-
-
-def log_distance(clusters: Clusters | None, values: Any) -> Any:
-    """Return it for the nearest class. With no clusters, the values are distances already."""
-    values = ops.convert_to_tensor(values, "float32")
-    distances = values if clusters is None else clusters.squared_distances(values)
-    return ops.log(ops.maximum(ops.min(distances, 1), 1e-6))
+def log_distance(prototypes: np.ndarray | None, values: Any) -> Any:
+    """Go by the nearest prototype's cosine. With none, the values are distances already."""
+    if prototypes is not None:
+        values = 1 - directions(values) @ prototypes.T.astype("float32")
+    return ops.log(ops.maximum(ops.min(values, 1), 0) + 1e-3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,32 +30,34 @@ class Novelty:
     """An input is unknown if the weighted sum of its layers' log distances is over `threshold`.
 
     Attributes:
-        clusters: By layer. An RBF layer has None, since it gives each class's distance itself.
+        prototypes: By layer, the mean directions of small groups of training examples. An RBF layer
+            has None, since it gives each class's distance itself.
     """
 
-    clusters: Mapping[str, Clusters | None]
+    prototypes: Mapping[str, np.ndarray | None]
     weights: tuple[float, ...]
     threshold: float
 
     def of(self, layers: Mapping[str, Any]) -> Any:
-        pairs = zip(self.clusters.items(), self.weights, strict=True)
+        pairs = zip(self.prototypes.items(), self.weights, strict=True)
         return sum(weight * log_distance(own, layers[name]) for (name, own), weight in pairs)
 
     def to_config(self) -> dict[str, Any]:
-        layers = [[name, own and _encoded(own)] for name, own in self.clusters.items()]
+        layers = [[name, _encoded(own)] for name, own in self.prototypes.items()]
         return {"layers": layers, "weights": list(self.weights), "threshold": self.threshold}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        clusters = {name: text and _decoded(text) for name, text in config["layers"]}
-        return cls(clusters, tuple(config["weights"]), config["threshold"])
+        prototypes = {name: _decoded(text) for name, text in config["layers"]}
+        return cls(prototypes, tuple(config["weights"]), config["threshold"])
 
 
-def _encoded(clusters: Clusters) -> str:
-    np.savez(buffer := io.BytesIO(), **vars(clusters))
+def _encoded(array: np.ndarray | None) -> str | None:
+    if array is None:
+        return None
+    np.save(buffer := io.BytesIO(), array)
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _decoded(text: str) -> Clusters:
-    with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
-        return Clusters(**arrays)
+def _decoded(text: str | None) -> np.ndarray | None:
+    return None if text is None else np.load(io.BytesIO(base64.b64decode(text)))

@@ -1,22 +1,18 @@
 """A run's report: one page that needs no other file."""
 
-import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
-from PIL import Image
 
 from cnnkit import progress
 from cnnkit.data import Data, Split, pipeline
 from cnnkit.inputs import FramePairInput, ImageInput, TextInput
 from cnnkit.models.model import Model, spec_of
-from cnnkit.plots import architecture, examples, insides, results
+from cnnkit.plots import architecture, examples, insides, pages, results
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.classes import Evaluation
@@ -26,13 +22,8 @@ from cnnkit.tasks.number import NumberEvaluation
 from cnnkit.training import recipes
 
 _MISTAKES = 16
-_THUMBNAIL = 128
 # A figure's heading, and how to draw it.
 Drawing = tuple[str, Callable[[], Any]]
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _figure_url(figure: Any) -> str:
@@ -43,14 +34,7 @@ def _figure_url(figure: Any) -> str:
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
-    return _data_url("svg+xml", buffer.getvalue())
-
-
-def _thumbnail(canvas: np.ndarray) -> str:
-    picture = Image.fromarray(canvas[..., 0] if canvas.shape[-1] == 1 else canvas)
-    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    picture.save(buffer := io.BytesIO(), "PNG")
-    return _data_url("png", buffer.getvalue())
+    return pages.data_url("image/svg+xml", buffer.getvalue())
 
 
 def _worst_mistakes(model: Model, split: Split, result: Result) -> Iterator[dict[str, Any]]:
@@ -58,7 +42,7 @@ def _worst_mistakes(model: Model, split: Split, result: Result) -> Iterator[dict
     for mistake in result.worst(_MISTAKES):
         one, image = split.subset(np.array([mistake.place])), input_spec.as_image()
         yield {
-            "picture": image and _thumbnail(next(one.prepared(image))[0]),
+            "picture": image and pages.thumbnail(next(one.prepared(image))[0]),
             "text": isinstance(input_spec, TextInput) and one.texts()[0],
             "name": one.names()[0],
             **vars(mistake),
@@ -121,8 +105,8 @@ def render(
     split: Split,
     result: Result | None,
 ) -> str:
-    page = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(page, autoescape=True, trim_blocks=True).render(
+    return pages.render(
+        "report.html.jinja",
         model=model,
         data=data,
         headline=headline,

@@ -1,6 +1,6 @@
 """What every task can be asked."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from cnnkit.inputs.base import Input, Tensors
 from cnnkit.layers import Dense
 from cnnkit.ops.datasets import Fetch, gathering
 from cnnkit.recipe import Stage
-from cnnkit.tasks.figures import Result
+from cnnkit.tasks.figures import Result, Suspect
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -246,6 +246,10 @@ class Task:
             raise CnnkitError(f"Ten-crop does not suit a model that gives {self.description}.")
 
     def measure(self, answered: Answered, split: str) -> Result:
+        raise NotImplementedError
+
+    def suspects(self, targets: np.ndarray, answers: np.ndarray) -> Iterator[Suspect]:
+        """Yield the likely wrong labels, given answers from a model that did not learn them."""
         raise NotImplementedError
 
     def served(self, answers: tf.Tensor) -> Tensors:

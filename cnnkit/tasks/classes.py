@@ -15,7 +15,7 @@ from cnnkit.layers import Scaling
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
-from cnnkit.tasks.figures import Mistake, Result
+from cnnkit.tasks.figures import Mistake, Result, Suspect
 from cnnkit.tasks.named_classes import (
     READING_TEMPERATURE,
     NamedClasses,
@@ -254,6 +254,14 @@ class Classes(NamedClasses):
             batches.append((labels, order[:, 0].copy(), probabilities.max(1), ranks))
         labels, predicted, scores, ranks = map(np.concatenate, zip(*batches, strict=True))
         return Evaluation(self.names, labels, predicted, scores, ranks, split)
+
+    def suspects(self, targets: np.ndarray, answers: np.ndarray) -> Iterator[Suspect]:
+        # A class's only example has no others to be judged by.
+        has_company = np.bincount(targets)[targets] > 1
+        for place in np.flatnonzero((answers.argmax(1) != targets) & has_company).tolist():
+            given, best = targets[place], answers[place].argmax()
+            share = float(answers[place, best]) / answers[place, [given, best]].sum(dtype=float)
+            yield Suspect(place, self.names[given], self.names[best], float(share))
 
     def served(self, answers: tf.Tensor) -> Tensors:
         scores, places = tf.math.top_k(answers, min(TOP, self.units))

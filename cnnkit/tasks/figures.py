@@ -27,6 +27,16 @@ class Mistake:
     answer: str
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """An example whose label the answers contradict. `score` rises to 1 with how clearly."""
+
+    place: int
+    label: Any
+    suggested: Any
+    score: float
+
+
 class Result:
     """A model's figures on one split.
 

@@ -15,7 +15,7 @@ from cnnkit.inputs.base import Tensors
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
-from cnnkit.tasks.figures import Mistake, Result
+from cnnkit.tasks.figures import Mistake, Result, Suspect
 from cnnkit.tasks.named_classes import (
     READING_TEMPERATURE,
     NamedClasses,
@@ -276,6 +276,13 @@ class Labels(NamedClasses):
         truth, probabilities = joined(answered)
         chosen = self._chosen(probabilities)
         return LabelsEvaluation(self.names, truth > 0, probabilities, chosen, split, len(truth))
+
+    def suspects(self, targets: np.ndarray, answers: np.ndarray) -> Iterator[Suspect]:
+        names, truth, chosen = np.array(self.names), targets > 0, self._chosen(answers)
+        gaps = (abs(answers - truth) * (chosen != truth)).max(1)
+        for place in np.flatnonzero(gaps > 0.5).tolist():
+            given, suggested = (names[flags[place]].tolist() for flags in (truth, chosen))
+            yield Suspect(place, given, suggested, float(gaps[place]))
 
     def served(self, answers: tf.Tensor) -> Tensors:
         """A tensor's rows have one length, so a label that is not chosen is an empty string."""

@@ -18,7 +18,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Tensors
 from cnnkit.recipe import Stage
 from cnnkit.tasks.base import Answered, Refusals, RidgeTargets, Task, for_each_example, joined
-from cnnkit.tasks.figures import Mistake, Result
+from cnnkit.tasks.figures import Mistake, Result, Suspect
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -238,6 +238,14 @@ class Number(Task):
     def measure(self, answered: Answered, split: str) -> NumberEvaluation:
         truth, predicted = (rows[:, 0].astype(float) for rows in joined(answered))
         return NumberEvaluation(truth, predicted, split, len(truth))
+
+    def suspects(self, targets: np.ndarray, answers: np.ndarray) -> Iterator[Suspect]:
+        errors = abs(answers - targets)[:, 0]
+        # For normal errors, this is three deviations.
+        limit = 4.5 * float(np.median(errors))
+        for place in np.flatnonzero(errors > limit).tolist():
+            given, suggested = (float(f"{own[place, 0]:.6g}") for own in (targets, answers))
+            yield Suspect(place, given, suggested, float(errors[place] / (errors[place] + limit)))
 
     def served(self, answers: tf.Tensor) -> Tensors:
         return {"value": answers[:, 0], "name": for_each_example(self.names, answers)[:, 0]}

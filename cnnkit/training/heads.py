@@ -10,7 +10,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.models import parts
 from cnnkit.models.model import Model, spec_of
 from cnnkit.tasks import Task
-from cnnkit.tasks.figures import CROSS_VALIDATION, Result
+from cnnkit.tasks.figures import CROSS_VALIDATION, Result, Suspect
 from cnnkit.training import ridge
 
 RIDGE, BALANCED_RIDGE = "ridge", "balanced ridge"
@@ -34,6 +34,12 @@ class Head:
         """Return the task with what the cross-validated scores say of its confidence."""
         return self.task.calibrated(self._answered)
 
+    def suspects(self) -> list[Suspect]:
+        """Return the likely wrong labels, the surest first."""
+        task = self.calibrated()
+        found = task.suspects(self.targets, task.from_scores(self.fit.held_out))
+        return sorted(found, key=lambda suspect: -suspect.score)
+
     def result(self, task: Task | None = None) -> Result:
         task = task or self.calibrated()
         return task.measure(self._answered(task), CROSS_VALIDATION)
@@ -49,7 +55,8 @@ def on_features(
 
 
 def solved(model: Model, split: Split, balanced: bool) -> Head:
-    task, keys = spec_of(model).output, near_duplicates.keys_of(split)
+    task = spec_of(model).output
+    keys = near_duplicates.keys_for_folds([split], near_duplicates.keys_of(split))
     return on_features(
         task, feature_cache.features(model, split), task.targets(split), keys, balanced
     )

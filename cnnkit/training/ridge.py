@@ -42,17 +42,18 @@ def _left_out(basis: np.ndarray, residuals: np.ndarray, groups: list[np.ndarray]
     return found
 
 
-def spread_of(features: np.ndarray) -> np.ndarray:
+def _spread_of(features: np.ndarray) -> np.ndarray:
     """Return each feature's deviation, raised a little so that a nearly dead one stays small."""
     deviations = features.std(0)
-    return deviations + 0.1 * deviations.mean() + 1e-12
+    alive = deviations[deviations > 0]
+    return deviations + (0.1 * np.quantile(alive, 0.2) if len(alive) else 1.0)
 
 
 def fit(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, keys: np.ndarray) -> Fit:
     """Fit scores to weighted examples. Those that share a key are left out together."""
     weights = (weights / weights.mean()).astype("float32")
     roots, count = np.sqrt(weights)[:, None], len(features)
-    mean, spread = weights @ features / count, spread_of(features)
+    mean, spread = weights @ features / count, _spread_of(features)
     mean_target = weights @ targets / count
     points, wanted = (features - mean) / spread * roots, (targets - mean_target) * roots
     variances, axes = np.linalg.eigh((points.T @ points).astype(float))

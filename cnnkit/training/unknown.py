@@ -8,45 +8,37 @@ import numpy as np
 from cnnkit.data import Split
 from cnnkit.models import inference, observing
 from cnnkit.models.model import Model, spec_of
-from cnnkit.models.novelty import Clusters, Novelty, log_distance, thinned
-from cnnkit.training.ridge import spread_of
+from cnnkit.models.novelty import Novelty, directions, log_distance
 
 PASSING = 0.97
-_MOST_EXAMPLES, _FEWEST_HELD_OUT = 3000, 10
-_DIRECTIONS, _FOLDS = 128, 10
+_MOST_EXAMPLES, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3000, 10, 6000
+_SMALLEST_GROUP, _MOST_PROTOTYPES, _FOLDS = 6, 320, 10
 
 # Each watched layer's rows. An RBF layer's are distances already.
 Layers = Mapping[str, np.ndarray]
 
 
-def _main_directions(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the largest variances and their directions, by a randomised SVD."""
-    draws = np.random.default_rng(0).standard_normal((rows.shape[1], _DIRECTIONS + 16), "float32")
-    span = np.linalg.qr(rows.T @ (rows @ draws))[0]
-    variances, turns = np.linalg.eigh((rows @ span).T @ (rows @ span) / len(rows))
-    return variances[-_DIRECTIONS:].clip(0), span @ turns[:, -_DIRECTIONS:]
-
-
-def clusters_of(values: np.ndarray, classes: np.ndarray) -> Clusters:
-    values = thinned(values)
-    mean, scale = values.mean(0), 1 / spread_of(values)
-    points, (present, places) = (values - mean) * scale, np.unique(classes, return_inverse=True)
-    centres = np.stack([points[classes == own].mean(0) for own in present])
-    scatter = points - centres[places]
-    variances, directions = _main_directions(scatter)
-    # The mean variance is added in every direction, since the small ones are poorly known.
-    discounts = np.sqrt(variances / (variances + np.square(scatter).mean() + 1e-9))
-    return Clusters(
-        mean, scale, centres.astype("float16"), (directions * discounts).astype("float16")
-    )
+def prototypes_of(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Divide each class into small groups by k-means, and return their mean directions."""
+    points, found = np.asarray(directions(values)), []
+    group_size = max(_SMALLEST_GROUP, -(-len(points) // _MOST_PROTOTYPES))
+    for own in np.unique(classes):
+        members = points[classes == own]
+        centres = members[::group_size]
+        for _ in range(4):
+            nearest = (members @ centres.T).argmax(1)
+            centres = (nearest == np.unique(nearest)[:, None]).astype("float32") @ members
+            centres /= np.linalg.norm(centres, axis=1, keepdims=True).clip(1e-10)
+        found.append(centres)
+    return np.concatenate(found).astype("float16")
 
 
 def _by_folds(values: np.ndarray, classes: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Return each example's log distance from clusters that were fitted without it."""
+    """Return each example's log distance from prototypes that were fitted without it."""
     folds, found = np.unique(keys, return_inverse=True)[1] % _FOLDS, np.zeros(len(values))
     for fold in np.unique(folds):
         own, others = folds == fold, (folds != fold) | (folds.max() == 0)
-        found[own] = log_distance(clusters_of(values[others], classes[others]), values[own])
+        found[own] = log_distance(prototypes_of(values[others], classes[others]), values[own])
     return found
 
 
@@ -75,16 +67,16 @@ def _fitted(
     passing: float = PASSING,
 ) -> Novelty:
     """With too few held-out examples, the training examples stand in for them, fold by fold."""
-    clusters, columns = {}, []
+    prototypes, columns = {}, []
     for name, values in training.items():
-        clusters[name] = own = None if name == distances else clusters_of(values, classes)
+        prototypes[name] = own = None if name == distances else prototypes_of(values, classes)
         found = np.asarray(log_distance(own, held_out[name])) if held_out else np.zeros(0)
         if len(found) < _FEWEST_HELD_OUT:
-            more = _by_folds(values, classes, keys) if own else log_distance(None, values)
+            more = log_distance(None, values) if own is None else _by_folds(values, classes, keys)
             found = np.append(found, more)
         columns.append(found)
     weights = 1 / np.ptp(np.quantile(columns, (0.5, 0.9), axis=1), axis=0).clip(1e-2)
-    return Novelty(clusters, tuple(weights.tolist()), _threshold(weights @ columns, passing))
+    return Novelty(prototypes, tuple(weights.tolist()), _threshold(weights @ columns, passing))
 
 
 def of_features(
@@ -108,7 +100,7 @@ def of_model(
 ) -> Novelty:
     """Fit to a model's training examples, so that `passing` of the held-out ones are known."""
     train = train.subset(_some(train.targets, train.identities()))
-    others = watched(model, held_out.sample(_MOST_EXAMPLES)) if held_out else None
+    others = watched(model, held_out.sample(_MOST_HELD_OUT)) if held_out else None
     distances = next((layer.name for layer in observing.watched_layers(model)), None)
     layers = watched(model, train)
     return _fitted(layers, train.targets, train.identities(), others, distances, passing)

@@ -1,18 +1,20 @@
 """Measuring a trained model on examples that it has not seen, from any source of data."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cnnkit import progress
+from cnnkit import progress, spreadsheets
 from cnnkit.data import Data, Split, holding_out
+from cnnkit.data.layouts.found import Hints
 from cnnkit.data.loading import hints_for, load_for_model
 from cnnkit.data.split import Origin, note_skipped
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.models import storage
-from cnnkit.models.model import spec_of
-from cnnkit.training import earlier_runs
+from cnnkit.models import registry
+from cnnkit.models.model import Model, spec_of
+from cnnkit.training import earlier_runs, heads
 from cnnkit.training.evaluation import measure
 
 Splits = dict[str, Split]
@@ -71,6 +73,43 @@ def _unseen(chosen: list[Split], seen: np.ndarray | None) -> list[Split]:
     return kept
 
 
+def _splits_and_seen(
+    given: Any, model: Model, data: Any, encoding: str, hints: Hints, split: str | None
+) -> tuple[Splits, np.ndarray | None]:
+    """Return the data's splits, and the examples that the model was trained on."""
+    earlier = earlier_runs.settings_in(given) if model.trained_on is None else None
+    if isinstance(data, Data):
+        splits, origin = data.splits, data.origin
+    else:
+        test_is_enough = split in (None, "test") and not earlier
+        found = load_for_model(data, spec_of(model), encoding, hints, test_is_enough)
+        note_skipped(found.skipped)
+        splits, origin = found.splits, Origin(found.splits, None, 0)
+    if earlier and origin:
+        return splits, earlier_runs.trained_on(earlier, origin)
+    return splits, model.trained_on
+
+
+def _to_cross_validate(model: Model, splits: Splits) -> Split | None:
+    """Return the training examples, if a head alone has learned from them and none is left."""
+    own = [split for name, split in splits.items() if name != "test"]
+    if not (model.cross_validated and own) or model.trained_on is None:
+        return None
+    rows = [split.rows for split in own if split.column is own[0].column]
+    whole = replace(own[0], rows=np.unique(np.concatenate(rows)))
+    if test := splits.get("test"):
+        whole = whole.subset(~whole.among(test.identities()))
+    is_all_seen = len(rows) == len(own) and whole.among(model.trained_on).all()
+    return whole if is_all_seen and 2 * len(whole) > len(model.trained_on) else None
+
+
+def _note_what_was_seen(splits: Splits, seen: np.ndarray | None) -> None:
+    if seen is None:
+        progress.note("This model has no record of what it was trained on, so nothing is left out.")
+    elif count := _count_seen(splits, seen):
+        progress.note(f"The model was trained on {count:,} of these examples.")
+
+
 def evaluate(
     model: Any,
     data: Any,
@@ -80,17 +119,19 @@ def evaluate(
     input: str | None = None,
     label: str | None = None,
     task: str | None = None,
+    csv: str | os.PathLike[str] | None = None,
 ) -> Any:
     """Measure a model on the examples that it was not trained on.
 
     Those are the data's test split if it has one; the held-out part, if the model was trained on
-    this data; and otherwise all of it.
+    this data; and otherwise all of it. A ridge head that has learned from all of the data is
+    measured by cross-validation.
 
     The result has `split`, `examples`, `summary()`, `per_class()`, and the task's figures:
 
-    - classes: `accuracy`, its 95% `interval`, `balanced_accuracy`, `top5_accuracy`, `errors` and
-      `confusion()`;
-    - labels: `f1` and `mean_average_precision`, each a mean over the labels;
+    - classes: `accuracy`, its 95% `interval`, `balanced_accuracy`, `precision`, `recall`, `f1`,
+      `top5_accuracy`, `errors` and `confusion()`;
+    - labels: `precision`, `recall`, `f1` and `mean_average_precision`, each a mean over the labels;
     - number: `mean_absolute_error` and `r2`;
     - mask: `accuracy`, `interval`, `mean_iou` and `confusion()`.
 
@@ -103,6 +144,7 @@ def evaluate(
         input: As for `cnnkit.data.load`. By default the column that the model was trained on.
         label: Likewise.
         task: If it is given, it must be the model's.
+        csv: A file to write, with each example's target and answer.
 
     >>> result = cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits")
     >>> result.split, result.examples, result.interval[0] > 0.99
@@ -110,31 +152,32 @@ def evaluate(
     """
     if split is not None:
         choose("split", split, _NAMES)
-    given, model = model, storage.model_from(model)
-    seen, hints = model.trained_on, hints_for(spec_of(model), input, label, task)
-    earlier = earlier_runs.settings_in(given) if seen is None else None
+    if csv is not None:
+        spreadsheets.require_free(csv)
+    given, model = model, registry.trained(model)
+    hints = hints_for(spec_of(model), input, label, task)
     if isinstance(data, Split):
         if split not in (None, "all", data.name):
             raise CnnkitError(f"`data` is one split, {data.name!r}, so it has no {split!r} split.")
-        split, chosen = split or data.name, [data]
-        return measure(
-            model, chosen if split in ("train", "all") else _unseen(chosen, seen), ten_crop
-        )
-    if isinstance(data, Data):
-        splits, origin = data.splits, data.origin
+        splits, name, seen = {data.name: data}, split or data.name, model.trained_on
     else:
-        test_is_enough = split in (None, "test") and not earlier
-        found = load_for_model(data, spec_of(model), encoding, hints, test_is_enough)
-        note_skipped(found.skipped)
-        splits, origin = found.splits, Origin(found.splits, None, 0)
-    if earlier and origin:
-        seen = earlier_runs.trained_on(earlier, origin)
-    name = split or _default_name(splits, seen)
-    chosen = _chosen(splits, name, seen)
-    if name not in ("train", "all"):
-        chosen = _unseen(chosen, seen)
-    elif name == "all" and seen is None:
-        progress.note("This model has no record of what it was trained on, so nothing is left out.")
-    elif name == "all" and (count := _count_seen(splits, seen)):
-        progress.note(f"The model was trained on {count:,} of these examples.")
-    return measure(model, chosen, ten_crop)
+        splits, seen = _splits_and_seen(given, model, data, encoding, hints, split)
+        name = split or _default_name(splits, seen)
+
+    if name == "validation" and (examples := _to_cross_validate(model, splits)):
+        if ten_crop:
+            raise CnnkitError("Ten-crop needs examples that the model was not trained on.")
+        chosen, result = [examples], heads.cross_validation(model, examples)
+    else:
+        chosen = [data] if isinstance(data, Split) else _chosen(splits, name, seen)
+        if name not in ("train", "all"):
+            chosen = _unseen(chosen, seen)
+        elif name == "all" and not isinstance(data, Split):
+            _note_what_was_seen(splits, seen)
+        result = measure(model, chosen, ten_crop)
+    if csv is not None:
+        names, rows = [own for split in chosen for own in split.names()], result.rows()
+        with spreadsheets.writing(csv) as add:
+            for own, row in zip(names, rows, strict=True):
+                add({"input": own, **row})
+    return result

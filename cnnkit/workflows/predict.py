@@ -1,7 +1,7 @@
 """Answers for files and sentences, from a model wherever it is."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from cnnkit import batching, progress, tasks
+from cnnkit import batching, progress, spreadsheets, tasks
 from cnnkit.data.layouts.unlabelled_texts import Named, texts_in
 from cnnkit.data.listing import OTHER, PICTURE, SOUND, files_at
 from cnnkit.errors import CnnkitError
@@ -144,7 +144,26 @@ def predictions(
             yield _prediction(name, answer, target)
 
 
-def _each_of(inputs: Any) -> list[AnyInput]:
+def written(answers: Iterable[Prediction], csv: Given | None) -> Iterator[Prediction]:
+    """Pass answers on, and write each into a table as it comes."""
+    if csv is None:
+        yield from answers
+        return
+    spreadsheets.require_free(csv)
+    # The first answer shows which columns the table needs.
+    for_columns, answers = tee(answers)
+    first = next((answer for answer in for_columns if not answer.error), None)
+    del for_columns
+    if first and not first.answer:
+        raise CnnkitError("This model's answers do not fit in a table. Leave out `--csv`.")
+    blank = dict.fromkeys(first.answer if first else ())
+    with spreadsheets.writing(csv) as add:
+        for answer in answers:
+            add({"input": answer.input, **blank, **answer.answer, "error": answer.error})
+            yield answer
+
+
+def each_of(inputs: Any) -> list[AnyInput]:
     inputs = inputs.numpy() if hasattr(inputs, "numpy") else inputs
     is_pixels = isinstance(inputs, np.ndarray) and inputs.dtype.kind not in "OSU"
     is_one = is_pixels and (inputs.ndim < 3 or inputs.shape[2:] in ((1,), (3,), (4,)))
@@ -169,6 +188,7 @@ def predict(
     ten_crop: bool = False,
     timeout: float = 60.0,
     encoding: str = "utf-8",
+    csv: Given | None = None,
 ) -> list[Prediction]:
     """Answer for files, for all files under folders, and for pictures in memory, in order.
 
@@ -184,6 +204,7 @@ def predict(
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         timeout: Seconds to wait for each of a server's answers.
         encoding: Of a file of sentences.
+        csv: A file to write, with a row for each input as soon as it is answered.
 
     >>> test = cnnkit.data.load("digits").test
     >>> PIL.Image.fromarray(next(test.pixels())[0, ..., 0]).save("digit.png")
@@ -191,7 +212,8 @@ def predict(
     >>> answer.label == test.class_names[test.labels[0]]
     True
     """
-    answers = list(predictions(target, _each_of(inputs), ten_crop, timeout, encoding, bar=True))
+    found = predictions(target, each_of(inputs), ten_crop, timeout, encoding, bar=True)
+    answers = list(written(found, csv))
     require_an_answer([answer._answer for answer in answers])
     for error in filter(None, (answer.error for answer in answers)):
         progress.note(error)

@@ -29,6 +29,8 @@ CASES = [
     (layers.DropConnect, {"units": 3, "activation": "tanh", "rate": 0.2}, (5,)),
     (layers.FrameMaps, {"frame": 1}, (4, 4, 6)),
     (layers.GlobalTemporalPooling, {}, (6, 4)),
+    (layers.LayerNormalization, {"epsilon": 1e-6}, MAPS),
+    (layers.LayerScale, {"start": 0.5}, MAPS),
     (layers.LocallyConnected2D, {"filters": 2, "kernel_size": 2, "region": 2}, MAPS),
     (layers.LogMelSpectrogram, {"sample_rate": 8000, "hop": 16, "window": 32, "bins": 8}, (64,)),
     (layers.LpPooling2D, {"pool_size": 3, "strides": 2, "p": 3}, MAPS),

@@ -8,7 +8,16 @@ import cnnkit
 from tests.helpers import SMALL_SHAPES, TRAINED, assert_close, noise
 
 # The Neocognitron learns with no gradient, and the rest add no layer that is not stepped.
-TOO_SLOW_TO_STEP = {"neocognitron", "googlenet", "zfnet", "vgg11", "deepid2", "lenet4"}
+TOO_SLOW_TO_STEP = {
+    "neocognitron",
+    "googlenet",
+    "zfnet",
+    "vgg11",
+    "deepid2",
+    "lenet4",
+    "resnet18",
+    "convnext_tiny",
+}
 
 
 def example(model):

@@ -26,7 +26,7 @@ def test_the_names_are_the_designed_ones():
         "load",
         "names",
     }
-    assert len(cnnkit.models.names()) == 20
+    assert len(cnnkit.models.names()) == 24
 
 
 @pytest.mark.parametrize("name", cnnkit.models.names())

@@ -1,0 +1,1 @@
+"""The commands. Each imports cnnkit itself, so that `--help` does not wait for TensorFlow."""
