@@ -58,7 +58,8 @@ def main() -> None:
         if given.side:
             build = {**recipe.build, "input_shape": (given.side, given.side, 3)}
             recipe = cnnkit.Recipe(recipe.stages, build, recipe.scaling, recipe.whole_pictures)
-        model = cnnkit.train(name, data, recipe, verbose=False)
+        # The simple methods are not balanced either, and the figure is plain accuracy.
+        model = cnnkit.train(name, data, recipe, verbose=False, balance=False)
         result = cnnkit.evaluate(model, data, split=given.split)
         print(
             f"{name}: {result.accuracy:.1%} of {result.examples}, in "

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -12,7 +13,11 @@ from typer.testing import CliRunner
 
 import cnnkit
 from cnnkit_cli.main import app
+from tests import timm_layout
 
+# Tracing makes many small objects, and each full collection would walk all of the libraries' too.
+gc.freeze()
+gc.set_threshold(50_000, 20, 100)
 # Two logical devices let strategies and towers be tested with no GPU.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
@@ -69,6 +74,12 @@ def digit_files(few_digits, tmp_path_factory):
     for path, picture in zip(paths, pixels, strict=False):
         Image.fromarray(picture[..., 0]).save(path)
     return paths, pixels[:12], [str(label) for label in labels[:12]]
+
+
+@pytest.fixture
+def small_backbones(monkeypatch, tmp_path_factory):
+    """Narrow and shallow ResNets and ConvNeXt, whose "imagenet" weights are random."""
+    return timm_layout.install(monkeypatch, tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

@@ -87,6 +87,13 @@ def write_photos(root, counts):
     return Path(root)
 
 
+def scene(seed):
+    """Return a picture with shapes of all sizes in it, as a photo has."""
+    layers = (Image.fromarray(pixels(3 * n, 4 * n, 3, seed=[seed, n])) for n in (1, 2, 4, 8))
+    mean = np.mean([layer.resize((128, 96)) for layer in layers], 0)
+    return Image.fromarray((2 * mean - 128).clip(0, 255).astype("uint8"))
+
+
 def tiny_classifier(classes, *extra, shape=(8, 8, 3), resize=None):
     own = keras.Sequential(
         [

@@ -76,7 +76,7 @@ def test_from_a_folder_to_answers(command):
         json.loads(command("predict", target, f"photos/{odd}", "--json").stdout)
         for target in ("runs/lenet1-photos", "models/m")
     )
-    assert [list(row) for row in served] == [["input", "label", "score"]] * 4
+    assert [list(row) for row in served] == [["input", "label", "score", "unknown"]] * 4
     assert [row["score"] for row in served] == pytest.approx(
         [row["score"] for row in kept], abs=1e-5
     )

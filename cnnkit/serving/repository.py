@@ -39,7 +39,7 @@ def is_own_export(version: Path) -> bool:
         called = {request.model_spec.signature_name for request in warmup_requests(version)}
     except (DecodeError, tf.errors.OpError):
         return False
-    return called == {"serving_default", "tensor"}
+    return called - {"features"} == {"serving_default", "tensor"}
 
 
 def require_only_versions(model: Path) -> None:

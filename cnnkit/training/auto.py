@@ -14,9 +14,10 @@ from cnnkit.tasks import Task
 
 AUTO = "auto"
 BACKBONE = "convnext_tiny"
+_SQUARE = ImageInput((224, 224, 3), (224, 224), "stretch")
 _SMALL_SIDE = 64
 # From this many small pictures on, they are enlarged less. It saves two thirds of the time.
-_MANY, _SIDE_FOR_MANY = 3000, 128
+_MANY, _SHAPE_FOR_MANY = 3000, (128, 128, 3)
 # With this many small grey pictures, a small network learns more than ImageNet can give it.
 _ENOUGH_FROM_SCRATCH = 8000
 
@@ -45,8 +46,8 @@ def _are_small(examples: Examples) -> bool:
 def backbone_input(examples: Examples) -> ImageInput:
     """Return an input that has all of each picture, in the pictures' proportions."""
     family = models.info(BACKBONE)
-    side = _SIDE_FOR_MANY if len(examples) >= _MANY and _are_small(examples) else 224
-    square = ImageInput((side, side, 3), (side, side), "stretch").with_range_of(examples)
+    are_many = len(examples) >= _MANY and _are_small(examples)
+    square = _SQUARE.reshaped(_SHAPE_FOR_MANY if are_many else None).with_range_of(examples)
     return square.in_proportion(examples.proportions(), family.stride, family.least_side)
 
 
@@ -56,7 +57,7 @@ def likely_input(examples: Examples) -> ImageInput | None:
     return backbone_input(examples) if is_likely else None
 
 
-def backbone(image: ImageInput, task: Task | int = 2) -> Model:
+def backbone(image: ImageInput = _SQUARE, task: Task | int = 2) -> Model:
     model = models.convnext_tiny(task, image.shape, "imagenet", multiscale=True)
     model.spec = replace(model.spec, input=image)
     return model

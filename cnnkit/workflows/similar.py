@@ -16,7 +16,7 @@ from cnnkit.data.split import Skipped, note_skipped
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs.convert import InMemory
 from cnnkit.models.observing import FEATURES
-from cnnkit.training.auto import BACKBONE
+from cnnkit.training import auto
 from cnnkit.workflows.endpoints import Endpoint, answers_for, endpoint_of
 from cnnkit.workflows.predict import each_of
 
@@ -93,7 +93,7 @@ def similar(
     Args:
         query: A picture: a file, a Pillow image or an array.
         model: Whose pooled features are compared: anything that `predict` takes as its target. By
-            default, ConvNeXt-T with ImageNet weights.
+            default, the backbone of `train("auto", ...)`, which sees all of each picture.
         timeout: Seconds to wait for each of a server's answers.
 
     >>> Path("digits").mkdir()
@@ -110,7 +110,7 @@ def similar(
     if len(pictures) != 1 or (isinstance(pictures[0], Path) and pictures[0].is_dir()):
         raise CnnkitError("`query` must be one picture.")
     picture, paths = pictures[0], files_at(among, PICTURE)
-    endpoint = endpoint_of(BACKBONE if model is None else model, timeout, FEATURES)
+    endpoint = endpoint_of(auto.backbone() if model is None else model, timeout, FEATURES)
     if endpoint.inputs() - {"bytes"} or (
         endpoint.model and not endpoint.model.spec.input.as_image()
     ):

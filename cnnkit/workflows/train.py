@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ from cnnkit.training import (
     run_settings,
 )
 from cnnkit.training.runs import Run, by_figure
-from cnnkit.training.trainer import Trainer
+from cnnkit.training.trainer import Trainer, seeded
 from cnnkit.workflows import results
 
 
@@ -93,7 +94,9 @@ def _loaded_for_auto(source: Any, hints: Hints, fraction: float | None, encoding
     return load(source, fraction, prepare_for=auto.likely_input, encoding=encoding, **vars(hints))
 
 
-def _chosen(data: Data, recipe: str | Recipe, strategy: Any, verbose: bool) -> tuple[Any, Any]:
+def _chosen(
+    data: Data, recipe: str | Recipe, seed: int, strategy: Any, verbose: bool
+) -> tuple[Any, Any]:
     """Return the model, or its name, and the recipe."""
     choice = auto.choose(data)
     if verbose and distribution.is_chief(strategy):
@@ -102,7 +105,7 @@ def _chosen(data: Data, recipe: str | Recipe, strategy: Any, verbose: bool) -> t
     recipe = choice.recipe if recipe == "fast" else recipe
     if choice.trained_input is None:
         return choice.network, recipe
-    with strategy.scope():
+    with strategy.scope(), seeded(seed):
         return auto.backbone(choice.trained_input, data.task), recipe
 
 
@@ -131,7 +134,7 @@ def _take_finished(model: Model, run: Run, data: Data) -> None:
     progress.note(f"{run.folder} is finished already. `--overwrite` would train it again.")
     stored = storage.load(run.model)
     model.set_weights(stored.get_weights())
-    model.spec, model.trained_on = stored.spec, stored.trained_on
+    model.spec, model.trained_on = replace(stored.spec, parts=model.spec.parts), stored.trained_on
     model.take_findings(stored)
     if model.trained_on is None:
         model.trained_on = provenance.joined(None, data.train.identities())
@@ -235,7 +238,7 @@ def train(
         if weights is not None or vary:
             raise CnnkitError("`auto` chooses the network. For `weights` or `vary`, name one.")
         data = _loaded_for_auto(data, Hints(input, label, task), validation_fraction, encoding)
-        model, recipe = _chosen(data, recipe, strategy, verbose)
+        model, recipe = _chosen(data, recipe, seed, strategy, verbose)
         input = label = task = None
     spec = _spec_before_building(model, weights, vectors, vary)
     strategy = strategy or model.distribute_strategy  # type: ignore[union-attr]

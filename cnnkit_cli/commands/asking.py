@@ -52,7 +52,7 @@ def similar(
     top: Annotated[int, Option(metavar="K", help="How many to give.")] = 10,
     model: Annotated[
         str | None,
-        Option(metavar="TARGET", help="As for `predict` [default: convnext_tiny]."),
+        Option(metavar="TARGET", help="As for `predict` [default: ImageNet's ConvNeXt-T]."),
     ] = None,
     timeout: Timeout = 60.0,
     as_json: Json = False,

@@ -35,7 +35,7 @@ def targets(model):
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_mixed_precision_answers_alike_and_trains(name):
+def test_mixed_precision_answers_alike_and_trains(name, small_backbones):
     full = cnnkit.models.build(name, 2, SMALL_SHAPES.get(name))
     keras.config.set_dtype_policy("mixed_bfloat16")
     try:

@@ -59,7 +59,7 @@ def answer(target, example, kind):
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_trains_reloads_and_exports(name):
+def test_trains_reloads_and_exports(name, small_backbones):
     model = cnnkit.models.build(name, 2, SMALL_SHAPES.get(name))
     data, example = data_and_example(model.spec)
     before = model.trainable_weights[0].numpy()

@@ -8,7 +8,17 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import cnnkit
-from cnnkit.ops import convolution, dense, lrn, placement, planes, pooling, sentences, winograd
+from cnnkit.ops import (
+    convolution,
+    dense,
+    layer_norm,
+    lrn,
+    placement,
+    planes,
+    pooling,
+    sentences,
+    winograd,
+)
 from cnnkit.ops.geometry import Geometry
 from tests.helpers import assert_close, noise
 
@@ -178,3 +188,21 @@ def test_a_large_kernel_in_quarters(height, width, taps, padding):
         noise(2, height, width, 3),
         noise(taps, taps, 3, 4, seed=1),
     )
+
+
+def test_dense_on_maps():
+    assert_same(
+        lambda x, kernel, bias: dense.of_maps(x, kernel, bias, keras.activations.gelu),
+        lambda x, kernel, bias: tf.nn.gelu(tf.einsum("nhwc,cf->nhwf", x, kernel) + bias),
+        *(noise(2, 3, 4, 5), noise(5, 6), noise(6)),
+    )
+
+
+def test_layer_norm():
+    def direct(x, scale, offset):
+        return tf.nn.batch_normalization(
+            x, *tf.nn.moments(x, -1, keepdims=True), offset, scale, 0.1
+        )
+
+    arrays = noise(2, 3, 4, 5), noise(5, seed=1), noise(5, seed=2)
+    assert_same(lambda *tensors: layer_norm.of_last_axis(*tensors, 0.1), direct, *arrays)

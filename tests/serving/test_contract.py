@@ -103,8 +103,18 @@ def test_files_and_tensors(server, digit_files, mnist_model):
     files, expected = [b64(path.read_bytes()) for path in paths], mnist_model(images)
     rows = server.post("/digits:predict", json={"instances": files}).json()["predictions"]
     assert [row["label"] for row in rows] == labels
-    assert set(rows[0]) == {"label", "score", "top_labels", "top_scores", "probabilities"}
+    assert set(rows[0]) == {
+        "label",
+        "score",
+        "top_labels",
+        "top_scores",
+        "probabilities",
+        "unknown",
+    }
     assert_close(np.array([row["probabilities"] for row in rows]), expected, 1e-5)
+    request = {"signature_name": "features", "instances": files}
+    features = server.post("/digits:predict", json=request).json()["predictions"]
+    assert_close(np.array(features), cnnkit.features(mnist_model, images))
     padded = np.pad(images, [(0, 0), (2, 2), (2, 2), (0, 0)]).tolist()
     for request in ({"inputs": {"bytes": files}}, {"signature_name": "tensor", "inputs": padded}):
         columns = server.post("/digits:predict", json=request).json()["outputs"]

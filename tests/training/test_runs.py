@@ -83,7 +83,7 @@ def test_starting_weights_count_by_their_content(monkeypatch):
         Path("run/history.csv").write_text("epoch,stage,loss\n")
         raise InterruptedError
 
-    monkeypatch.setattr(cnnkit.training.trainer, "fit_recipe", stop)
+    monkeypatch.setattr(cnnkit.training.trainer.Trainer, "follow", stop)
     cnnkit.models.lenet1(["cat", "dog"]).save("start.keras")
     shutil.copy("start.keras", "renamed.keras")
     for name in ("start.keras", "renamed.keras"):
