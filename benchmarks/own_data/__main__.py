@@ -74,6 +74,8 @@ def main() -> None:
     given = parser.parse_args()
     tool = importlib.import_module(f"benchmarks.own_data.with_{given.tool}")
     train, test = (labelled(given.data / "flowers" / part) for part in ("train", "test"))
+    in_test = {path.read_bytes() for path in test}
+    train = {path: name for path, name in train.items() if path.read_bytes() not in in_test}
     steel = given.data / "steel-defects"
 
     classify = tool.classifier(train)
@@ -93,7 +95,8 @@ def main() -> None:
     found = [len(changed.intersection(tool.suspects(labels)[:20])) for labels, changed in draws]
     print(f"Of 12 changed labels, among the first 20: {found}")
 
-    print(f"Nearest flowers of the query's class: {share_of_the_same_class(tool, test, train):.1%}")
+    among = labelled(given.data / "flowers" / "train")
+    print(f"Nearest flowers of the query's class: {share_of_the_same_class(tool, test, among):.1%}")
     with tempfile.TemporaryDirectory() as folder:
         queries = clothes(given.fashion, "t10k", 300, Path(folder))
         among = clothes(given.fashion, "train", 2000, Path(folder))

@@ -21,11 +21,14 @@ def of_sentences(splits: Sequence[Split]) -> np.ndarray:
     found = np.zeros((sum(map(len, splits)), _WORD_FEATURES), "float32")
     for place, words in enumerate(rows):
         # Pairs are many and rare, so they would drown the words that share their columns.
-        terms = dict.fromkeys(map(b" ".join, pairwise(words)), 0.3) | dict.fromkeys(words, 1.0)
+        terms = dict.fromkeys(map(b" ".join, pairwise(words)), 0.5) | dict.fromkeys(words, 1.0)
         for term, weight in terms.items():
             found[place, zlib.crc32(term) % _WORD_FEATURES] += weight
-    found *= np.log(len(found) / (1 + found.sum(0))).clip(0.1)
-    return found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-6)
+    found *= np.log(len(found) / (1 + found.sum(0))).clip(0.1) ** 0.5
+    found /= np.linalg.norm(found, axis=1, keepdims=True).clip(1e-6)
+    # This turns the rows and keeps their angles. Standardising then does not blow up rare words.
+    waves = np.fft.fft(found)
+    return waves.real - waves.imag
 
 
 def of_sounds(splits: Sequence[Split]) -> np.ndarray:

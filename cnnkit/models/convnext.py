@@ -9,7 +9,7 @@ from keras.layers import Add, Concatenate, DepthwiseConv2D, Dropout, GlobalAvera
 from cnnkit import initializers
 from cnnkit.inputs import ImageInput
 from cnnkit.layers import Conv2D, Dense, LayerNormalization, LayerScale, Scaling
-from cnnkit.models import imagenet
+from cnnkit.models import decoder, imagenet
 from cnnkit.models.family import Family, Weights
 from cnnkit.models.model import Model
 from cnnkit.recipe import RIDGE_HEAD, WARP_AND_FLIP, Recipe, Stage, tuning_from
@@ -51,7 +51,8 @@ def convnext_tiny(
 
     By default, kernels start from a truncated normal distribution with a deviation of 0.02.
     With `multiscale`, the head also sees the means of the two stages before the last. They keep the
-    textures and the sizes that ImageNet's classes do not need.
+    textures and the sizes that ImageNet's classes do not need. For masks, a decoder joins
+    the maps of all four stages.
 
     >>> cnnkit.models.convnext_tiny(input_shape=(64, 64, 3), include_top=False).output_shape
     (None, 2, 2, 768)
@@ -63,7 +64,7 @@ def convnext_tiny(
             return keras.initializers.TruncatedNormal(stddev=0.02)
         return initializers.get(kernel_initializer)
 
-    between_stages = {}
+    between_stages, gives_maps = {}, CONVNEXT_TINY.task_for(classes).rank == 4
 
     def body(x: Any) -> Any:
         drop_rates = iter(np.linspace(0, STOCHASTIC_DEPTH, sum(DEPTHS)).tolist())
@@ -76,6 +77,8 @@ def convnext_tiny(
                 x = Conv2D(width, 2, 2, kernel_initializer=start(), name=f"down{stage}")(x)
             for i in range(1, depth + 1):
                 x = _block(x, next(drop_rates), f"res{stage}_{i}", start)
+        if multiscale and gives_maps:
+            return decoder.decoded(_norm("last_norm")(x), [between_stages[n] for n in (5, 4, 3)])
         return x
 
     def top(x: Any, task: Classes) -> Any:

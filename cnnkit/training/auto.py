@@ -8,7 +8,9 @@ from cnnkit import models
 from cnnkit.data import Data
 from cnnkit.data.examples import Examples
 from cnnkit.inputs import AudioInput, ImageInput, TextInput
+from cnnkit.models import decoder
 from cnnkit.models.model import Model
+from cnnkit.recipe import Recipe
 from cnnkit.statistics import spread_rows
 from cnnkit.tasks import Task
 
@@ -28,7 +30,7 @@ class Choice:
 
     network: str
     reason: str
-    recipe: str = "fast"
+    recipe: str | Recipe = "fast"
     trained_input: ImageInput | None = None
 
 
@@ -67,11 +69,11 @@ def choose(data: Data) -> Choice:
     examples = data.train.examples
     if examples.kind in _BY_KIND:
         return _BY_KIND[examples.kind]
+    reason = "features from ImageNet let it learn from few pictures"
     if not data.task.suits_ridge:
-        return Choice("scenenet", "it is made to label each pixel")
+        return Choice(BACKBONE, reason, decoder.RECIPE, backbone_input(examples))
     if len(data.train) >= _ENOUGH_FROM_SCRATCH and _are_small(examples):
         pictures = data.train.sample(50).pixels()
         if all((picture == picture[..., :1]).all() for picture in pictures):
             return Choice("nin", "the pictures are small and grey, and there are many", "mnist")
-    reason = "features from ImageNet let it learn from few pictures"
     return Choice(BACKBONE, reason, trained_input=backbone_input(examples))

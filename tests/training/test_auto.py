@@ -106,10 +106,16 @@ def test_tuning_is_kept_only_if_it_beats_the_head(
 def test_auto_chooses_for_each_kind_of_data(digits):
     sources = [reviews(8), write_sounds("sounds", {"a": 300, "b": 900}, 2), write_scenes("set", 3)]
     found = [auto.choose(data).network for data in (*map(cnnkit.data.load, sources), digits)]
-    assert found == ["textcnn", "musicnet", "scenenet", "nin"]
+    assert found == ["textcnn", "musicnet", "convnext_tiny", "nin"]
     wide = auto.choose(cnnkit.data.load((pixels(4, 20, 80, 3), [0, 1] * 2))).trained_input
     assert (wide.framing, wide.shape) == ("stretch", (96, 448, 3))
     assert cnnkit.train("auto", reviews(20), epochs=1, verbose=False).name == "textcnn"
+
+
+def test_auto_learns_masks_with_a_decoder(small_backbones, monkeypatch):
+    monkeypatch.setattr(auto, "_SQUARE", auto._SQUARE.reshaped((96, 96, 3)))
+    model = cnnkit.train("auto", write_scenes("set", 8, size=(24, 24)), verbose=False)
+    assert cnnkit.evaluate(model, write_scenes("new", 4, size=(24, 24), seed=9)).mean_iou > 0.85
 
 
 def test_balance_takes_the_shares_out_of_the_odds():
