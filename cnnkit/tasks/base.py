@@ -218,8 +218,11 @@ class Task:
             f"`class_weight` is for classes, and this model gives {self.description}."
         )
 
-    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
-        """Return the scores that a linear head should give, and each example's weight."""
+    def ridge_targets(self, targets: np.ndarray, balance: float) -> RidgeTargets:
+        """Return the scores that a linear head should give, and each example's weight.
+
+        With a `balance` of 1, each class weighs the same, and with 0 each example does.
+        """
         raise CnnkitError(
             f"The method 'ridge' does not suit a model that gives {self.description}."
         )

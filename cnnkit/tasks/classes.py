@@ -21,6 +21,7 @@ from cnnkit.tasks.named_classes import (
     NamedClasses,
     in_natural_order,
     places_among,
+    rarities,
 )
 from cnnkit.tasks.spellings import whole_number
 
@@ -228,9 +229,9 @@ class Classes(NamedClasses):
     def with_class_weights(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return arguments
 
-    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
-        counts = np.bincount(targets, minlength=self.units).clip(1)
-        rarity = counts.mean() / counts if balanced else np.ones(self.units)
+    def ridge_targets(self, targets: np.ndarray, balance: float) -> RidgeTargets:
+        rarity = rarities(np.bincount(targets, minlength=self.units)) ** balance
+        rarity /= np.median(rarity)
         scores = np.zeros((len(targets), self.units), "float32")
         # Even with equal weights, a few examples of a class give new ones lower scores.
         scores[np.arange(len(targets)), targets] = RIDGE_MARGIN * rarity[targets] ** 0.2

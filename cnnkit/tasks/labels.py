@@ -250,7 +250,7 @@ class Labels(NamedClasses):
         shape = {"multi_label": True, "num_labels": self.units, "from_logits": from_scores}
         return keras.metrics.AUC(50, "PR", name=self.watched, **shape)
 
-    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+    def ridge_targets(self, targets: np.ndarray, balance: float) -> RidgeTargets:
         """Each label's threshold makes up for its rarity."""
         return RIDGE_MARGIN * (targets - 0.5), np.ones(len(targets))
 

@@ -25,6 +25,8 @@ READING_TEMPERATURE = 16.0
 _LEAST_TEMPERATURE, _MOST_TEMPERATURE = 1 / 16, 256.0
 # Classes are balanced if the commonest has this many times the examples of the rarest.
 UNEVEN = 1.5
+# Beyond this, a few examples of a class would draw in many of the others'.
+_GREATEST_RARITY = 50
 _MOST_CALIBRATED_VALUES = 1 << 22
 
 
@@ -41,6 +43,11 @@ def places_among(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
     folded = {spelling_key(name): place for place, name in enumerate(names)}
     exact = {name: place for place, name in enumerate(names)}
     return {name: exact.get(name, folded.get(spelling_key(name), -1)) for name in wanted}
+
+
+def rarities(counts: np.ndarray) -> np.ndarray:
+    """Return how many times commoner than each class the commonest is."""
+    return np.minimum(counts.max() / counts.clip(1), _GREATEST_RARITY)
 
 
 def best_temperature(scores: np.ndarray, labels: np.ndarray) -> float:
@@ -161,11 +168,10 @@ class NamedClasses(Task):
 
     def with_offsets(self, counts: np.ndarray, strength: float) -> Self:
         """Take each class's share out of its odds (Menon et al. 2021), if the shares are uneven."""
-        present = counts[counts > 0]
-        if present.max() < UNEVEN * present.min():
+        rarity = np.where(counts > 0, rarities(counts), 1)
+        if rarity.max() < UNEVEN:
             return self
-        logs = np.log(np.where(counts > 0, counts, present.max()) / present.max())
-        return replace(self, offsets=tuple((-strength * logs).round(3).tolist()))
+        return replace(self, offsets=tuple((strength * np.log(rarity)).round(3).tolist()))
 
     def finished(self, outputs: Any) -> Any:
         if (self.temperature == 1 and not self.offsets) or not self.probabilities:

@@ -232,7 +232,7 @@ class Number(Task):
 
         return keras.metrics.MeanMetricWrapper(error, self.watched)
 
-    def ridge_targets(self, targets: np.ndarray, balanced: bool) -> RidgeTargets:
+    def ridge_targets(self, targets: np.ndarray, balance: float) -> RidgeTargets:
         return (targets - self.centre) / (self.spread or 1.0), np.ones(len(targets))
 
     def measure(self, answered: Answered, split: str) -> NumberEvaluation:

@@ -46,11 +46,11 @@ class Head:
 
 
 def on_features(
-    task: Task, features: np.ndarray, targets: np.ndarray, keys: np.ndarray, balanced: bool
+    task: Task, features: np.ndarray, targets: np.ndarray, keys: np.ndarray, balance: float
 ) -> Head:
     if not np.isfinite(features).all():
         raise CnnkitError("The model's features are NaN or infinite, so no head can be fitted.")
-    fit = ridge.fit(features, *task.ridge_targets(targets, balanced), keys)
+    fit = ridge.fit(features, *task.ridge_targets(targets, balance), keys)
     return Head(task.uncalibrated(), features, targets, keys, fit)
 
 

@@ -25,7 +25,7 @@ from cnnkit.training.callbacks import Diverged, FollowEpochs, Journal, KeepBest,
 from cnnkit.training.resume import Resume
 from cnnkit.training.runs import Run
 
-# Tuning gained nothing on smaller sets, nor after a head that was this good.
+# Tuning takes longer than all the rest, for about a point. It needs data, and room to gain.
 FEWEST_FOR_TUNING, GOOD_ENOUGH = 1000, 0.95
 
 

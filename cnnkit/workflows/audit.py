@@ -68,7 +68,8 @@ def _mislabelled(splits: list[Split], features: np.ndarray, keys: np.ndarray) ->
         return []
     targets = np.concatenate([task.targets(split) for split in splits])
     folds = near_duplicates.keys_for_folds(splits, keys)
-    return heads.on_features(task, features, targets, folds, balanced=True).suspects()
+    # With no balance, rare classes' examples would be suspected, and with all of it the others.
+    return heads.on_features(task, features, targets, folds, balance=0.5).suspects()
 
 
 def _outliers(features: np.ndarray) -> dict[int, float]:
