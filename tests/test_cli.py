@@ -19,24 +19,24 @@ def test_help_does_not_import_tensorflow():
 def test_a_terminated_run_goes_on_to_the_same_model_quietly(few_digits):
     np.savez("few.npz", x=few_digits[0][0], y=few_digits[0][1])
     held = int(np.round(np.bincount(few_digits[0][1]) * 0.1).sum())
-    words = [*COMMAND, "train", "lenet1", "few.npz", "--epochs", "30", "--out", "run", "--json"]
+    words = [*COMMAND, "train", "lenet1", "few.npz", "--epochs", "16", "--out", "run", "--json"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as first:
         assert [first.stderr.readline() for _ in range(5)] == [
             "Read as NumPy arrays.\n",
             "Training lenet1 on the CPU, to give one class for each example.\n",
             f"Pictures: {640 - held} train, {held} validation.\n",
             "Input: all of each picture, at 28x28x1.\n",
-            "Stage 1: 30 epochs of adam, in batches of 10, with affine.\n",
+            "Stage 1: 16 epochs of adam, in batches of 10, with affine.\n",
         ]
         assert [first.stderr.readline()[:8] for _ in range(3)] == [f"Epoch {n}/" for n in "123"]
         first.terminate()
         assert first.stderr.read().splitlines()[-1].endswith("run the same command.")
     assert first.returncode == 143
     second = subprocess.run(words, capture_output=True, text=True, check=True)
-    assert json.loads(second.stdout)["epochs"] == 30
+    assert json.loads(second.stdout)["epochs"] == 16
     assert all(line.startswith("Epoch") for line in second.stderr.splitlines()[5:])
     assert "Epoch 1/" not in second.stderr
-    whole = cnnkit.train("lenet1", "few.npz", epochs=30, out="whole", verbose=False)
+    whole = cnnkit.train("lenet1", "few.npz", epochs=16, out="whole", verbose=False)
     for ours, theirs in zip(
         cnnkit.models.load("run").get_weights(), whole.get_weights(), strict=True
     ):

@@ -86,6 +86,14 @@ def test_similar_is_the_cosine_of_features_from_any_target(monkeypatch, command,
     assert [own.name for own in asked if isinstance(own, Path)] == ["broken.jpg", paths[7].name]
 
 
+def test_similar_sees_the_contrast_of_deep_pictures(small_backbones):
+    Path("scans").mkdir()
+    for i in range(4):
+        Image.fromarray(np.asarray(scene(i).convert("L"), "uint16") * 4).save(f"scans/{i}.png")
+    first, second = cnnkit.similar(scene(2).convert("L"), "scans", 2)
+    assert (first.input, first.score > 0.9999 > second.score) == ("scans/2.png", True)
+
+
 def test_cells_stay_text_and_rows_are_written_as_they_come(command):
     model = tiny_classifier(["=1+1", '@b, "c"'])
     model.save("model.keras")

@@ -16,7 +16,7 @@ from cnnkit.tasks import Task
 
 AUTO = "auto"
 BACKBONE = "convnext_tiny"
-_SQUARE = ImageInput((224, 224, 3), (224, 224), "stretch")
+SQUARE = ImageInput((224, 224, 3), (224, 224), "stretch")
 _SMALL_SIDE = 64
 # From this many small pictures on, they are enlarged less. It saves two thirds of the time.
 _MANY, _SHAPE_FOR_MANY = 3000, (128, 128, 3)
@@ -49,7 +49,7 @@ def backbone_input(examples: Examples) -> ImageInput:
     """Return an input that has all of each picture, in the pictures' proportions."""
     family = models.info(BACKBONE)
     are_many = len(examples) >= _MANY and _are_small(examples)
-    square = _SQUARE.reshaped(_SHAPE_FOR_MANY if are_many else None).with_range_of(examples)
+    square = SQUARE.reshaped(_SHAPE_FOR_MANY if are_many else None).with_range_of(examples)
     return square.in_proportion(examples.proportions(), family.stride, family.least_side)
 
 
@@ -59,7 +59,7 @@ def likely_input(examples: Examples) -> ImageInput | None:
     return backbone_input(examples) if is_likely else None
 
 
-def backbone(image: ImageInput = _SQUARE, task: Task | int = 2) -> Model:
+def backbone(image: ImageInput = SQUARE, task: Task | int = 2) -> Model:
     model = models.convnext_tiny(task, image.shape, "imagenet", multiscale=True)
     model.spec = replace(model.spec, input=image)
     return model

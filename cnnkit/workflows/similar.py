@@ -11,11 +11,14 @@ import numpy as np
 from PIL import Image
 
 from cnnkit.data import feature_cache
+from cnnkit.data.example_files import ExampleFiles
 from cnnkit.data.listing import PICTURE, files_at
 from cnnkit.data.split import Skipped, note_skipped
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.inputs.convert import InMemory
+from cnnkit.models.model import Model
 from cnnkit.models.observing import FEATURES
+from cnnkit.statistics import spread_rows
 from cnnkit.training import auto
 from cnnkit.workflows.endpoints import Endpoint, answers_for, endpoint_of
 from cnnkit.workflows.predict import each_of
@@ -78,6 +81,11 @@ def _of_all(endpoint: Endpoint, paths: Sequence[Path]) -> np.ndarray:
     return features
 
 
+def _default_model(paths: Sequence[Path]) -> Model:
+    some = [str(paths[row]) for row in spread_rows(len(paths), 100)]
+    return auto.backbone(auto.SQUARE.with_range_of(ExampleFiles(Path(), some, kind=PICTURE)))
+
+
 def similar(
     query: Any,
     among: str | os.PathLike[str],
@@ -110,7 +118,7 @@ def similar(
     if len(pictures) != 1 or (isinstance(pictures[0], Path) and pictures[0].is_dir()):
         raise CnnkitError("`query` must be one picture.")
     picture, paths = pictures[0], files_at(among, PICTURE)
-    endpoint = endpoint_of(auto.backbone() if model is None else model, timeout, FEATURES)
+    endpoint = endpoint_of(_default_model(paths) if model is None else model, timeout, FEATURES)
     if endpoint.inputs() - {"bytes"} or (
         endpoint.model and not endpoint.model.spec.input.as_image()
     ):

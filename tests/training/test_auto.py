@@ -93,7 +93,7 @@ def test_tuning_is_kept_only_if_it_beats_the_head(
 ):
     monkeypatch.setattr(trainer, "FEWEST_FOR_TUNING", 100)
     data = cnnkit.data.load(few_digits[0])
-    model = auto.backbone(auto._SQUARE.reshaped((32, 32, 3)), data.task)
+    model = auto.backbone(auto.SQUARE.reshaped((32, 32, 3)), data.task)
     frozen, tuned = (model.get_layer(name).kernel for name in ("down4", "down5"))
     before = frozen.numpy(), tuned.numpy()
     second = Stage(12 if pays else 1, 32, rate, train_from="down5_norm", if_it_pays=True)
@@ -113,7 +113,7 @@ def test_auto_chooses_for_each_kind_of_data(digits):
 
 
 def test_auto_learns_masks_with_a_decoder(small_backbones, monkeypatch):
-    monkeypatch.setattr(auto, "_SQUARE", auto._SQUARE.reshaped((96, 96, 3)))
+    monkeypatch.setattr(auto, "SQUARE", auto.SQUARE.reshaped((96, 96, 3)))
     model = cnnkit.train("auto", write_scenes("set", 8, size=(24, 24)), verbose=False)
     assert cnnkit.evaluate(model, write_scenes("new", 4, size=(24, 24), seed=9)).mean_iou > 0.85
 

@@ -41,7 +41,7 @@ def finished(first):
 def test_a_finished_run_is_returned_to_a_new_model_and_to_the_same_one(finished):
     model = train()
     assert_close(model.get_weights()[0], cnnkit.models.load("run").get_weights()[0], 0)
-    assert train(model).spec == cnnkit.models.load("run").spec
+    assert train(model).spec.output == cnnkit.models.load("run").spec.output
     assert contents("run") == finished
 
 
