@@ -105,6 +105,28 @@ IN_FOLDERS = {
     ),
 }
 IN_TABLES = {
+    "tables that share ids": (
+        with_table("images.txt", "{k} images/{id}.jpg")
+        | {"image_class_labels.txt": rows("{k} {m}")[::-1], "classes.txt": ["1 cat", "2 dog"]}
+        | {"train_test_split.txt": [f"{k} {int(k % 4 > 0)}" for k in range(8)]},
+        "train: cat 3, dog 3; test: cat 1, dog 1",
+    ),
+    "numbered splits in a table of their own": (
+        with_table("labels.csv", "{id}.jpg,{pet}", "image,label")
+        | {
+            "list_eval_partition.csv": [
+                "image,partition",
+                *(f"{name},{part}" for name, part in zip(FLAT, "00010002", strict=True)),
+            ]
+        },
+        "train: cat 3, dog 3; validation: cat 1; test: dog 1",
+    ),
+    "several folds": (
+        files(CLASS_FOLDERS)
+        | {f"train{k}.txt": [f for f in CLASS_FOLDERS if f"/{k}" not in f] for k in (1, 2)}
+        | {f"test{k}.txt": [f for f in CLASS_FOLDERS if f"/{k}" in f] for k in (1, 2)},
+        "train: cat 3, dog 3; test: cat 1, dog 1",
+    ),
     "ids": (with_table("labels.csv", "{id},{pet}", "id,breed"), ALL),
     "unknown headings": (with_table("a.csv", "{k};{pet};{id}", "Nr;Tier;Bild"), ALL),
     "spaces": (with_table("list.txt", "images/{id}.jpg {pet}"), ALL),
@@ -427,6 +449,12 @@ def test_what_cannot_be_read_says_why(given, message):
     write(given)
     with pytest.raises(CnnkitError, match=message):
         read()
+
+
+def test_annotations_for_detection_are_refused():
+    coco = {"images": [{"id": 1, "file_name": FLAT[0]}], "annotations": [{"image_id": 1}]}
+    with pytest.raises(CnnkitError, match="does not detect objects"):
+        read(write(files(FLAT) | {"annotations.json": [json.dumps(coco)]}))
 
 
 def test_a_missing_file_is_not_taken_for_its_namesake():

@@ -7,7 +7,9 @@ import base64
 import gzip
 import json
 import os
+import re
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,10 +17,11 @@ import httpx
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import cnnkit
 from cnnkit.serving import engines
-from tests.helpers import assert_close, png_declaring
+from tests.helpers import ROOT, assert_close, pixels, png_declaring
 
 
 def available():
@@ -96,6 +99,15 @@ def test_infinity_and_gzip(server):
     body = gzip.compress(b'{"instances": [Infinity]}')
     reply = server.post("/line:predict", content=body, headers={"Content-Encoding": "gzip"})
     assert reply.json() == {"predictions": [float("inf")]}
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="There is no curl.")
+def test_the_manuals_curl_line_sends_a_large_file(server):
+    (line,) = re.findall(r"```sh\n(.*?curl .*?)```", (ROOT / "docs/serving.md").read_text(), re.S)
+    line = line.replace("http://127.0.0.1:8501/v1/models/lenet5", f"{server.base_url}digits")
+    Image.fromarray(pixels(1000, 1000, 3)).save("digit.png", compress_level=0)
+    reply = subprocess.check_output(line, shell=True, env={"PATH": os.environ["PATH"]})
+    assert json.loads(reply)["predictions"][0]["unknown"] is True
 
 
 def test_files_and_tensors(server, digit_files, mnist_model):

@@ -84,6 +84,7 @@ def find(given: Any, kind: str | None, encoding: str, labelled: bool, hints: Hin
         raise MissingPathError(f"{given} does not exist. {accounting.CHOICES}")
     source = Source(path, encoding, hints, kind)
     found = _fullest(source, labelled)
+    found.files |= {part for file in found.files for part in source.joined.get(file, ())}
     accounting.name_numbers(source, found)
     accounting.settle(source, found)
     return found

@@ -1,5 +1,6 @@
 """Tables whose rows name files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -89,6 +90,26 @@ class _Finder:
             )
 
 
+def _of_one_fold(tables: list[Listed]) -> list[Listed]:
+    """Lists such as train1 and train2 may each divide the whole set anew. Then keep the first."""
+    folds = defaultdict(list)
+    for own in tables:
+        folds[tuple(re.findall(r"\d+", own.file))].append(own)
+    unnumbered = folds.pop((), [])
+
+    def is_in_two_splits(some: list[Listed]) -> bool:
+        return any(splits[1:] for splits in splits_by_file(some).values())
+
+    first = next(iter(folds.values()), [])
+    is_whole = len({entry.split for own in first for entry in own.entries}) > 1
+    if not is_whole or is_in_two_splits(first) or not is_in_two_splits(tables):
+        return tables
+    for own in tables:
+        if own not in (*first, *unnumbered):
+            first[0].skipped.append(Skipped(own.file, "it is of another way to divide the set"))
+    return [own for own in tables if own in (*first, *unnumbered)]
+
+
 def read(
     source: Source,
     kind: str,
@@ -101,7 +122,7 @@ def read(
     splits = {source.place_of(file).split for file in source.listing.of(kind)} if tables else ()
     for own in tables:
         finder.resolve(own, splits)
-    return tables
+    return _of_one_fold(tables)
 
 
 def splits_by_file(tables: Collection[Listed]) -> dict[str, list[str | None]]:

@@ -91,6 +91,8 @@ def _one(
     labels = labels or columns.label_columns(table, free, is_class)
     own = source.split_of_list(file)
     splits = columns.splits_in(table, split_column) if split_column else [own] * len(table.lines)
+    if own == names.EVALUATION and names.TRAIN in splits:  # Such as list_eval_partition.csv.
+        own = None
     # A column may cut a validation split from train.csv, but cannot make test.csv a training one.
     splits = [(own or split) if split in (None, names.TRAIN) else split for split in splits]
     cells = columns.labels_in(table, labels.columns) if labels.columns else [""] * len(splits)

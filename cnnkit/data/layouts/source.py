@@ -9,7 +9,7 @@ from cnnkit.data.layouts import places
 from cnnkit.data.layouts.file_index import FileIndex
 from cnnkit.data.layouts.found import Hints
 from cnnkit.data.listing import PICTURE, SOUND, TABLE, TEXT, Listing
-from cnnkit.data.tables import name_lists, parsing
+from cnnkit.data.tables import joining, name_lists, parsing
 from cnnkit.data.tables.name_lists import NameList
 from cnnkit.data.tables.table import Table
 from cnnkit.data.tables.text import Unreadable, read_text
@@ -24,6 +24,7 @@ class Source:
     Attributes:
         kind: The kind of input that is wanted, if a model has decided that.
         unreadable: The files that could have been tables, each with its fault.
+        joined: For a table, those that have become columns of it.
     """
 
     def __init__(self, path: Path, encoding: str, hints: Hints, kind: str | None = None) -> None:
@@ -32,6 +33,7 @@ class Source:
         self.root = path.parent if self.is_one_file else path
         self.listing = Listing(self.root, [path.name] if self.is_one_file else None)
         self.unreadable: dict[str, Unreadable] = {}
+        self.joined: dict[str, set[str]] = {}
         self.indexes = {
             kind: FileIndex(self.root, kind, lambda: self._nearby, self.is_one_file)
             for kind in (PICTURE, SOUND, TEXT)
@@ -110,6 +112,7 @@ class Source:
                 tables[file] = parsing.parse(self.root / file, self.text_of(file), asked, named)
             except Unreadable as error:
                 self.unreadable[file] = error
+        tables, self.joined = joining.joined_by_ids(tables)
         return tables
 
     def name_lists(self, used: set[str]) -> list[NameList]:

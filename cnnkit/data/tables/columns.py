@@ -65,8 +65,19 @@ def _is_split_flag(column: Column) -> bool:
     return bool(split) and names.words(rest)[:1] == ["is"] and column.holds_flags
 
 
+def _numbered_splits(column: Column) -> dict[str, str]:
+    """Read 0, 1 and 2 in the usual order, and of 0 and 1 take the commoner for training."""
+    if {"split", "partition"}.isdisjoint(names.words(column.heading)[-1:]):
+        return {}
+    by_size = [cell for cell, _ in column.counts.most_common()]
+    if set(by_size) == {"0", "1"}:
+        return dict(zip(by_size, (names.TRAIN, names.TEST), strict=True))
+    is_usual = set(by_size) == {"0", "1", "2"} and column.counts["0"] > len(column.cells) / 2
+    return {"0": names.TRAIN, "1": names.VALIDATION, "2": names.TEST} if is_usual else {}
+
+
 def split_column(table: Table, free: Sequence[Column]) -> Column | None:
-    by_content = [column for column in free if column.holds_splits or _is_split_flag(column)]
+    by_content = [c for c in free if c.holds_splits or _is_split_flag(c) or _numbered_splits(c)]
     headed = [c for c in table.headed(headings.SPLIT, free) if c.share(names.split_in)]
     return next(iter(headed or by_content or table.headed(headings.SPLIT[:1], free)), None)
 
@@ -76,7 +87,8 @@ def splits_in(table: Table, column: Column) -> list[str | None]:
         split = names.split_in(column.heading)
         other = names.TEST if split == names.TRAIN else names.TRAIN
         return [split if flag(cell) else other for cell in column.cells]
-    splits = {cell: names.split_in(str(cell)) for cell in column.counts}
+    numbered = _numbered_splits(column)
+    splits = {cell: numbered.get(cell) or names.split_in(str(cell)) for cell in column.counts}
     if unknown := [cell for cell, split in splits.items() if split is None]:
         line = table.lines[column.cells.index(unknown[0])]
         raise CnnkitError(
@@ -154,9 +166,10 @@ def label_columns(
         return LabelColumns((min(agreeing, key=lambda column: column.holds_numbers),))
     suggested = [column for column in free if headings.suggests_label(column.heading)]
     flags = [column for column in free if column.heading and column.holds_flags]
+    flags = [column for column in flags if names.words(column.heading)[-1:] != ["id"]]
     if suggested := [c for c in suggested if c.filled >= 0.5 and not (c in flags and flags[1:])]:
         return _one_of(suggested, True)
-    if len(flags) > 1 and (table.has_headings or set(flags) >= set(possible)):
+    if len(flags) > 1 and (table.has_headings or set(flags) >= set(possible) > set()):
         return LabelColumns(tuple(flags), table.has_headings)
     return _one_of(possible, False) if possible else LabelColumns()
 

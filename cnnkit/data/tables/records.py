@@ -47,6 +47,13 @@ def parse(path: Path, text: str) -> Table:
     values = _values(path, text)
     whole = values[0][1] if len(values) == 1 else None
     if isinstance(whole, dict) and {"text", "label"}.isdisjoint(map(str.lower, whole)):
+        if {"images", "annotations"} <= whole.keys():
+            raise Unreadable(
+                f"{path} has COCO's annotations, and cnnkit does not detect objects. For classes "
+                "or labels, make a table of each picture's."
+            )
+        if any(isinstance(x, list) and any(isinstance(i, dict) for i in x) for x in whole.values()):
+            raise Unreadable(f"{path} has several lists of records. Write one object a line.")
         values = list(enumerate(map(list, whole.items()), 1))  # Such as {"a.jpg": "cat"}.
     has_headings = any(isinstance(value, dict) for _, value in values)
 
