@@ -24,7 +24,9 @@ InputColumn = Annotated[
 ]
 LabelColumn = Annotated[
     str | None,
-    Option("--label", metavar="COLUMN", help="Of a table's labels; or folder, or filename."),
+    Option(
+        "--label", metavar="COLUMN", help="Of a table's labels; or folder, subfolder or filename."
+    ),
 ]
 TaskName = Annotated[
     str | None, Option("--task", metavar="TASK", help="classes, labels, number or mask.")

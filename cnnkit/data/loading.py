@@ -161,7 +161,7 @@ def load(
         input: A table's column of files or texts, by its heading or its number from 1. Several
             columns of text are named with commas between them.
         label: Likewise for its labels, or its columns of 0s and 1s. It may also be "folder",
-            "filename", or the folder of one set of masks.
+            "subfolder", "filename", or the folder of one set of masks.
         task: "classes", "labels", "number" or "mask". By default the labels show which.
 
     >>> data = cnnkit.data.load("digits")

@@ -451,6 +451,19 @@ def test_what_cannot_be_read_says_why(given, message):
         read()
 
 
+def test_patients_folders_are_not_taken_for_classes():
+    write(each("patient{0}/{1}/{i}.png", "1 2 3", PETS, count=1))
+    with pytest.raises(CnnkitError, match="`--label folder` or `--label subfolder`"):
+        read()
+    assert in_brief(read(label="subfolder")) == "all: cat 3, dog 3"
+    assert in_brief(read(label="folder")) == "all: patient1 2, patient2 2, patient3 2"
+
+
+def test_the_first_word_of_a_name_can_be_the_class():
+    write(each("recordings/{0}_{1}_{i}.wav", "7 8", "ann bob", count=2))
+    assert in_brief(read(label="filename")) == "all: 7 4, 8 4"
+
+
 def test_annotations_for_detection_are_refused():
     coco = {"images": [{"id": 1, "file_name": FLAT[0]}], "annotations": [{"image_id": 1}]}
     with pytest.raises(CnnkitError, match="does not detect objects"):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from cnnkit.data import names
 from cnnkit.data.layouts.source import Source
@@ -89,6 +89,30 @@ def classes_by_folder(source: Source, files: Sequence[str]) -> dict[str, str]:
         others = _by_path(paths, own[split]) if is_own_set or not known else {}
         labels |= {(split, p): names.class_name(name) for p, name in (others | in_known).items()}
     return {file: labels[place] for file, place in places.items() if place in labels}
+
+
+def classes_by_subfolder(source: Source, by_folder: Mapping[str, str]) -> dict[str, str]:
+    """Return each file's folder at the level below that of the classes in `by_folder`."""
+    found = {}
+    for file, outer in by_folder.items():
+        path = [*map(names.class_name, source.place_of(file).path)]
+        if outer in path[:-1]:
+            found[file] = path[path.index(outer) + 1]
+    return found
+
+
+def are_subjects(by_folder: Mapping[str, str], by_subfolder: Mapping[str, str]) -> bool:
+    """Say whether each folder has the same few subfolders, as patients have their findings."""
+    outer, inner = set(by_folder.values()), set(by_subfolder.values())
+    pairs = {(by_folder[file], name) for file, name in by_subfolder.items()}
+    are_shared = 1 < len(inner) < len(outer) and len(pairs) > 0.7 * len(outer) * len(inner)
+    return are_shared and not are_containers(inner)
+
+
+def classes_by_first_word(files: Sequence[str]) -> dict[str, str]:
+    """Return the class of each file that is named as 7_anna_12.wav is."""
+    pieces = {file: re.split(r"[\s._-]", names.stem_of(file), maxsplit=1) for file in files}
+    return {file: names.class_name(own[0]) for file, own in pieces.items() if own[0] and own[1:]}
 
 
 def classes_by_name(files: Sequence[str]) -> dict[str, str]:

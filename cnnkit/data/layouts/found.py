@@ -9,7 +9,7 @@ from cnnkit.data.split import Skipped
 from cnnkit.errors import CnnkitError
 
 # What `--label` takes for labels that are in no column.
-BY_FOLDER, BY_FILE_NAME = "folder", "filename"
+BY_FOLDER, BY_SUBFOLDER, BY_FILE_NAME = "folder", "subfolder", "filename"
 
 
 def is_notable(count: int, among: int) -> bool:

@@ -8,7 +8,15 @@ import numpy as np
 
 from cnnkit.data import names
 from cnnkit.data.layouts import file_tables, folders, gathering, listed, places
-from cnnkit.data.layouts.found import BY_FILE_NAME, BY_FOLDER, Doubt, Entry, Found, is_notable
+from cnnkit.data.layouts.found import (
+    BY_FILE_NAME,
+    BY_FOLDER,
+    BY_SUBFOLDER,
+    Doubt,
+    Entry,
+    Found,
+    is_notable,
+)
 from cnnkit.data.layouts.listed import Listed
 from cnnkit.data.layouts.source import Source
 from cnnkit.data.split import Skipped
@@ -51,7 +59,9 @@ class _Reader:
 
     def _by_paths(self, labels: dict[str, str], how: str) -> tuple[Found, list[Entry]]:
         layout = f"{self.noun} " + (
-            "in a folder for each class" if how == BY_FOLDER else "whose names start with the class"
+            "whose names start with the class"
+            if how == BY_FILE_NAME
+            else "in a folder for each class"
         )
         lists = [own for own in self.tables if any(entry.split for entry in own.entries)]
         if lists:
@@ -142,6 +152,30 @@ class _Reader:
             raise self._disagreement(first, "give different labels")
         return self._by_paths(self.by_folder, BY_FOLDER)
 
+    def _as_asked(self, asked: str) -> tuple[Found, list[Entry]] | None:
+        labels = {}
+        if asked == BY_FOLDER:
+            labels = self.by_folder
+        elif asked == BY_SUBFOLDER:
+            labels = folders.classes_by_subfolder(self.source, self.by_folder)
+        elif asked == BY_FILE_NAME:
+            labels = folders.classes_by_name(self.files) or folders.classes_by_first_word(
+                self.files
+            )
+        return self._by_paths(labels, asked) if labels else None
+
+    def _require_one_level_of_classes(self) -> None:
+        if len(set(map(names.without_numbers, self.classes.values()))) != 1:
+            return  # Folders with names of their own are the classes.
+        inner = folders.classes_by_subfolder(self.source, self.by_folder)
+        if folders.are_subjects(self.by_folder, inner):
+            raise Doubt(
+                f"The folders in {self.source.path} ({names.some([*self.classes.values()], 3)}) "
+                f"have the same subfolders ({names.some(sorted(set(inner.values())))}). Give "
+                f"`--label {BY_FOLDER}` or `--label {BY_SUBFOLDER}` to say which are classes.",
+                len(self.files),
+            )
+
     def reading(self) -> tuple[Found, list[Entry]] | None:
         asked = self.source.hints.label
         labelled = listed.joined(self.source, self.tables, name_files=True)
@@ -149,11 +183,8 @@ class _Reader:
             return self._with_classes(labelled)
         if labelled:
             return self._by_tables(labelled)
-        if asked == BY_FOLDER:
-            return self._by_paths(self.by_folder, BY_FOLDER)
         if asked:
-            by_name = folders.classes_by_name(self.files) if asked == BY_FILE_NAME else {}
-            return self._by_paths(by_name, BY_FILE_NAME) if by_name else None
+            return self._as_asked(asked)
         for own in self.tables:
             has_words = any(not column.holds_numbers for column in own.labels.rivals)
             if own.labels.rivals and not self.has_classes:
@@ -172,6 +203,7 @@ class _Reader:
                 f"not look like classes. If they are, give `--label {BY_FOLDER}`.",
                 len(self.files),
             )
+        self._require_one_level_of_classes()
         return self._by_paths(self.by_folder, BY_FOLDER) if self.by_folder else None
 
 

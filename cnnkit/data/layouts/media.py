@@ -5,7 +5,15 @@ from collections.abc import Collection
 from cnnkit.data import names
 from cnnkit.data.example_files import ExampleFiles
 from cnnkit.data.layouts import labelled_files, mask_pairs, masks
-from cnnkit.data.layouts.found import BY_FILE_NAME, BY_FOLDER, Doubt, Entry, Found, Part
+from cnnkit.data.layouts.found import (
+    BY_FILE_NAME,
+    BY_FOLDER,
+    BY_SUBFOLDER,
+    Doubt,
+    Entry,
+    Found,
+    Part,
+)
 from cnnkit.data.layouts.source import Source
 from cnnkit.data.listing import PICTURE, SOUND
 from cnnkit.tasks import Mask
@@ -25,7 +33,9 @@ def read_sounds(source: Source) -> Found | None:
 
 def read_pictures(source: Source) -> Found | None:
     hints = source.hints
-    pairing = None if hints.label in (BY_FOLDER, BY_FILE_NAME) else mask_pairs.find(source)
+    pairing = (
+        None if hints.label in (BY_FOLDER, BY_SUBFOLDER, BY_FILE_NAME) else mask_pairs.find(source)
+    )
     if pairing is None:
         return _labelled(source, PICTURE)
     if hints.task not in (None, Mask.kind) or not pairing.suits(hints):

@@ -123,7 +123,7 @@ class _Parser:
             has_columns = any(
                 is_number(w) or has_media_suffix(w) or names.split_in(w) for w in rest
             )
-            is_even = len({len(cells) for _, cells in rows[1:]}) == 1
+            is_even = len({len(cells) for _, cells in rows}) == 1
             if is_even and (has_columns or self._usual_headings(rows[0][1][others])):
                 return rows
             # The words of a label, such as "sea lion", are one cell.
