@@ -186,8 +186,8 @@ class Mask(NamedClasses):
         masks = train.column.at_size((64, 64)).gather(train.sample(2000).rows).numpy()
         theirs = np.bincount(masks.ravel(), minlength=256)[: train.task.units]
         numbers = self.numbering(train, range(train.task.units))
-        # At full strength, small objects would spread far beyond their outlines.
-        return self.with_offsets(np.bincount(numbers, theirs, self.units), 0.5)
+        # With more strength, small objects spread beyond their outlines, and the IoU falls.
+        return self.with_offsets(np.bincount(numbers, theirs, self.units), 0.25)
 
     def calibrated(self, validate: Validate) -> Self:
         random, each = np.random.default_rng(0), self.most_calibrated / _CALIBRATED_PICTURES

@@ -131,7 +131,7 @@ def test_balance_takes_the_shares_out_of_the_odds():
 def test_masks_are_balanced_by_their_pixels():
     data = cnnkit.data.load(write_scenes("set", 2, size=(64, 32)), 0)
     # The skies have 6 and 7 of the 64 rows.
-    assert data.task.balanced(data.train).offsets == pytest.approx((np.log(115 / 13) / 2, 0), 1e-2)
+    assert data.task.balanced(data.train).offsets == pytest.approx((np.log(115 / 13) / 4, 0), 1e-2)
 
 
 def test_about_97_percent_of_new_examples_are_known():
