@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
@@ -19,6 +20,7 @@ NOISE = X[:200], Y[:200]
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """A model that has learned noise by heart."""
+    keras.utils.set_random_seed(0)  # A module's fixture comes before each test's own seed.
     folder, recipe = tmp_path_factory.mktemp("run"), cnnkit.Recipe((cnnkit.Stage(8, 8, 0.03),))
     cnnkit.train(tiny_classifier(2), NOISE, recipe, out=folder, validation_fraction=0.3)
     return folder
