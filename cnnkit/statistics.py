@@ -45,6 +45,13 @@ def spread_rows(count: int, most: int) -> np.ndarray:
     return np.arange(0, count, -(-count // most))
 
 
+def groups_of(keys: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of each key that several have."""
+    order = np.argsort(keys, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    return [rows for rows in groups if len(rows) > 1]
+
+
 def interval(share: float, count: float) -> tuple[float, float]:
     """Return Wilson's 95% interval for a share of `count` independent trials."""
     pull = _Z**2 / count

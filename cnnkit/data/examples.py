@@ -70,6 +70,11 @@ class Examples:
         sizes = self.sizes(spread_rows(len(self), 200))
         return float(np.exp(np.median([np.log(width / height) for height, width in sizes] or 0)))
 
+    def longer_side(self, rows: np.ndarray) -> float:
+        """Return the median longer side of a sample of these pictures, or NaN if none is read."""
+        sizes = self.sizes(rows[spread_rows(len(rows), 50)])
+        return float(np.median([max(size) for size in sizes] or np.nan))
+
     def contents(self, rows: np.ndarray) -> Iterator[bytes]:
         """Yield these files in a format that an export reads."""
         raise NotImplementedError

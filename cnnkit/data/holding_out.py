@@ -54,6 +54,10 @@ def cut_validation(
     return cut_in_order(whole, fraction, keys, order)
 
 
+def _rejoined(train: Split, validation: Split) -> Split:
+    return replace(train, rows=np.union1d(train.rows, validation.rows))
+
+
 def with_validation_put_back(data: Data) -> Split | None:
     """Return all the training examples, unless the source or the user wants some held out."""
     if data.validation is None:
@@ -61,7 +65,7 @@ def with_validation_put_back(data: Data) -> Split | None:
     is_our_cut = data.validation.column is data.train.column
     if not (is_our_cut and data.origin and data.origin.fraction is None):
         return None
-    return replace(data.train, rows=np.union1d(data.train.rows, data.validation.rows))
+    return _rejoined(data.train, data.validation)
 
 
 def _without(
@@ -107,7 +111,7 @@ def for_training(data: Data, seen: np.ndarray | None) -> Data:
     if seen is None:
         return replace(data, train=train, left_out=left_out)
     if validation and validation.column is train.column and validation.among(seen).any():
-        whole = replace(train, rows=np.union1d(train.rows, validation.rows))
+        whole = _rejoined(train, validation)
         origin = data.origin or Origin({}, len(validation) / len(whole), 0)
         train, validation = cut_validation(whole, origin.fraction, origin.seed, seen)
     reason = "that the starting weights were trained on"

@@ -8,7 +8,6 @@ import numpy as np
 from cnnkit.data import likeness
 from cnnkit.data.split import Split
 from cnnkit.inputs import ImageInput
-from cnnkit.statistics import spread_rows
 
 _THUMBNAIL = ImageInput((likeness.SIDE, likeness.SIDE, 1), (likeness.SIDE,) * 2, "stretch")
 _LEAST_LIKENESS = 0.8
@@ -40,10 +39,7 @@ def _joined(thumbnails: np.ndarray) -> np.ndarray:
 
 def _are_comparable(split: Split) -> bool:
     """In pictures smaller than a thumbnail, such as digits, different things look alike."""
-    if not split.examples.are_pictures:
-        return False
-    sizes = split.examples.sizes(split.rows[spread_rows(len(split), 50)])
-    return bool(sizes) and np.median(np.max(sizes, 1)) >= likeness.SIDE
+    return split.examples.are_pictures and split.examples.longer_side(split.rows) >= likeness.SIDE
 
 
 def keys_of(*splits: Split) -> np.ndarray:

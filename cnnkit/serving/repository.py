@@ -34,7 +34,7 @@ def _is_model(folder: Path) -> bool:
 
 
 def is_own_export(version: Path) -> bool:
-    """Ours are known by their warm-up requests, which call these two signatures."""
+    """Ours are known by their warm-up requests, which call our signatures and no others."""
     try:
         called = {request.model_spec.signature_name for request in warmup_requests(version)}
     except (DecodeError, tf.errors.OpError):

@@ -8,6 +8,7 @@ from cnnkit import statistics
 from cnnkit.errors import CnnkitError
 
 CROSS_VALIDATION = "cross-validation"
+NO_TABLE = "This model's answers do not fit in a table. Leave out `--csv`."
 
 _HEADINGS = {
     "interval": "95% interval",
@@ -60,7 +61,7 @@ class Result:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Yield each example's target and answer."""
-        raise CnnkitError("This model's answers do not fit in a table. Leave out `--csv`.")
+        raise CnnkitError(NO_TABLE)
 
     def worst(self, count: int) -> list[Mistake]:
         return []

@@ -37,10 +37,10 @@ def adapt(model: Any, split: Split, method: str = "z_score") -> None:
     """Fit a model's input to a training split. The result is saved with the model.
 
     For pictures, that is its `Scaling` layer, a `Whitening` layer that follows it, and the
-    range of those with more than 8 bits. For
-    sentences, it is the vocabulary, unless the model has one: its weights belong to those words.
-    For sounds, it is how many stretches of a long one training draws from. A model of a number
-    also takes the targets' mean and deviation, unless it has them.
+    range of those with more than 8 bits. For sentences, it is the vocabulary, unless the model
+    has one: its weights belong to those words. For sounds, it is how many stretches of a long one
+    training draws from. A model of a number also takes the targets' mean and deviation, unless it
+    has them.
 
     Args:
         method: For each channel, "z_score" is (x - mean) / deviation, "min_max" is

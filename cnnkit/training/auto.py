@@ -11,7 +11,6 @@ from cnnkit.inputs import AudioInput, ImageInput, TextInput
 from cnnkit.models import decoder
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe
-from cnnkit.statistics import spread_rows
 from cnnkit.tasks import Task
 
 AUTO = "auto"
@@ -41,8 +40,7 @@ _BY_KIND = {
 
 
 def _are_small(examples: Examples) -> bool:
-    sizes = examples.sizes(spread_rows(len(examples), 50))
-    return bool(sizes) and np.median(np.max(sizes, 1)) <= _SMALL_SIDE
+    return examples.longer_side(np.arange(len(examples))) <= _SMALL_SIDE
 
 
 def backbone_input(examples: Examples) -> ImageInput:

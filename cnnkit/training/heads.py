@@ -9,6 +9,7 @@ from cnnkit.data import Split, feature_cache, near_duplicates
 from cnnkit.errors import CnnkitError
 from cnnkit.models import parts
 from cnnkit.models.model import Model, spec_of
+from cnnkit.statistics import spread_rows
 from cnnkit.tasks import Task
 from cnnkit.tasks.figures import CROSS_VALIDATION, Result, Suspect
 from cnnkit.training import ridge
@@ -27,8 +28,8 @@ class Head:
     fit: ridge.Fit
 
     def _answered(self, task: Task, most: int | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
-        step = -(-len(self.targets) // most) if most else 1
-        return [(self.targets[::step], task.from_scores(self.fit.held_out[::step]))]
+        rows = spread_rows(len(self.targets), most or len(self.targets))
+        return [(self.targets[rows], task.from_scores(self.fit.held_out[rows]))]
 
     def calibrated(self) -> Task:
         """Return the task with what the cross-validated scores say of its confidence."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cnnkit.statistics import groups_of
+
 # For each feature, once the features are standardised.
 _PENALTIES = np.logspace(-2, 1.5, 8)
 _MOST_COMPARED = 4000
@@ -20,13 +22,6 @@ class Fit:
     bias: np.ndarray
     held_out: np.ndarray
     penalty: float
-
-
-def _groups_of(keys: np.ndarray) -> list[np.ndarray]:
-    """Return the rows of each key that several have."""
-    order = np.argsort(keys, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
-    return [rows for rows in groups if len(rows) > 1]
 
 
 def _left_out(basis: np.ndarray, residuals: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
@@ -68,7 +63,7 @@ def fit(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, keys: np
         factors, kernel = solved(penalty)
         # The last column stands for the bias, which has no penalty.
         basis = np.hstack([points[rows] * np.sqrt(factors), roots[rows] / count**0.5])
-        return _left_out(basis, wanted[rows] - points[rows] @ kernel, _groups_of(keys[rows]))
+        return _left_out(basis, wanted[rows] - points[rows] @ kernel, groups_of(keys[rows]))
 
     distinct = np.unique(keys)  # They are hashes, so the first are a fair sample.
     compared = np.flatnonzero(keys <= distinct[:_MOST_COMPARED][-1])

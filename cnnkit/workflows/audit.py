@@ -1,7 +1,6 @@
 """Finding what is likely wrong in a data set: labels, near-duplicates and outliers."""
 
 import os
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from cnnkit.data.split import note_skipped
 from cnnkit.errors import CnnkitError
 from cnnkit.models.novelty import directions
 from cnnkit.plots import audit_page
-from cnnkit.statistics import spread_rows
+from cnnkit.statistics import groups_of, spread_rows
 from cnnkit.tasks.figures import Suspect
 from cnnkit.training import auto, heads
 
@@ -85,11 +84,9 @@ def _outliers(features: np.ndarray) -> dict[int, float]:
     return {place: float(distances[place]) for place in farthest if distances[place] > limit}
 
 
-def _groups(keys: np.ndarray) -> list[list[int]]:
-    groups = defaultdict(list)
-    for place, key in enumerate(keys.tolist()):
-        groups[key].append(place)
-    return sorted((group for group in groups.values() if group[1:]), key=len, reverse=True)
+def _largest_groups_first(keys: np.ndarray) -> list[list[int]]:
+    groups = sorted(groups_of(keys), key=lambda rows: (-len(rows), rows[0]))
+    return [rows.tolist() for rows in groups]
 
 
 def audit(
@@ -123,7 +120,7 @@ def audit(
     features, keys = _features(splits), near_duplicates.keys_of(*splits)
     suspects, groups, outliers = (
         _mislabelled(splits, features, keys),
-        _groups(keys),
+        _largest_groups_first(keys),
         _outliers(features),
     )
     if path:

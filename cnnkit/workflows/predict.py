@@ -18,6 +18,7 @@ from cnnkit.inputs import text
 from cnnkit.inputs.convert import InMemory
 from cnnkit.models import inference
 from cnnkit.serving.client import Item, Row, answer_items, require_an_answer
+from cnnkit.tasks.figures import NO_TABLE
 from cnnkit.workflows.endpoints import FILES_AT_ONCE, Endpoint, answers_for, endpoint_of
 
 _SENTENCES_AT_ONCE = 256
@@ -155,7 +156,7 @@ def written(answers: Iterable[Prediction], csv: Given | None) -> Iterator[Predic
     first = next((answer for answer in for_columns if not answer.error), None)
     del for_columns
     if first and not first.answer:
-        raise CnnkitError("This model's answers do not fit in a table. Leave out `--csv`.")
+        raise CnnkitError(NO_TABLE)
     blank = dict.fromkeys(first.answer if first else ())
     with spreadsheets.writing(csv) as add:
         for answer in answers:
