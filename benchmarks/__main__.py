@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from benchmarks.works import WORKS
+from benchmarks.works import CPU_WORKS, GPU_WORKS, WORKS
 
 
 def processor() -> str:
@@ -19,6 +19,11 @@ def processor() -> str:
     names = [line.partition(":")[2].strip() for line in text.splitlines() if "model name" in line]
     vectors = "AVX-512" if "avx512f" in text else "no AVX-512"
     return f"{os.cpu_count()} cores of {names[0] if names else platform.processor()} ({vectors})"
+
+
+def graphics_card() -> str:
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    return subprocess.check_output(query, text=True).splitlines()[0]
 
 
 def ask(process: subprocess.Popen[str]) -> dict[str, Any]:
@@ -46,14 +51,16 @@ def compare(name: str, rounds: int, torch_python: str, without: list[str]) -> se
     for process in processes.values():
         process.communicate()
     rates = {key: [t[key]["images"] / t[key]["seconds"] for t in turns] for key in processes}
-    best_peer = max(median(rate) for key, rate in rates.items() if not key.startswith("cnnkit"))
-    print(
-        f"\n{name}\n| | images/s | range | to best peer | first step, s | peak MB |\n{'|---' * 6}|"
-    )
+    peers = [key for key in rates if not key.startswith("cnnkit")] or list(rates)
+    best_peer = rates[max(peers, key=lambda key: median(rates[key]))]
+    headings = "| | images/s | range | to best peer | range | first step, s | peak MB |"
+    print(f"\n{name}\n{headings}\n{'|---' * 7}|")
     for key, rate in rates.items():
         passes = [turn[key] for turn in turns]
+        ratios = [own / theirs for own, theirs in zip(rate, best_peer, strict=True)]
         cells = [key, f"{median(rate):,.1f}", f"{min(rate):,.1f} to {max(rate):,.1f}"]
-        cells += [f"{median(rate) / best_peer:.2f}x", f"{starts[key]['seconds']:.1f}"]
+        cells += [f"{median(ratios):.2f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"]
+        cells += [f"{starts[key]['seconds']:.1f}"]
         cells += [f"{passes[-1]['peak_mb']:,}"]
         if "accuracy" in passes[0]:
             seconds, accuracy = (mean(p[what] for p in passes) for what in ("seconds", "accuracy"))
@@ -64,12 +71,13 @@ def compare(name: str, rounds: int, torch_python: str, without: list[str]) -> se
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("works", nargs="*", help=f"all by default: {', '.join(WORKS)}")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("works", nargs="*", help=f"any of: {', '.join(WORKS)}")
+    parser.add_argument("--gpu", action="store_true", help="by default, the works for a GPU")
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch")
     parser.add_argument("--without", nargs="+", default=[], help="contenders to leave out")
     arguments = parser.parse_args()
-    names = arguments.works or list(WORKS)
+    names = arguments.works or list(GPU_WORKS if arguments.gpu else CPU_WORKS)
     if unknown := set(names) - set(WORKS):
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "mnist-99" in names and not Path(os.environ.get("CNNKIT_DATA", ""), "mnist").is_dir():
@@ -77,7 +85,8 @@ def main() -> None:
     versions = [
         compare(name, arguments.rounds, arguments.torch_python, arguments.without) for name in names
     ]
-    print(f"\n{processor()}; {', '.join(sorted(set().union(*versions)))}")
+    device = graphics_card() if GPU_WORKS.keys() & names else processor()
+    print(f"\n{device}; {', '.join(sorted(set().union(*versions)))}")
 
 
 if __name__ == "__main__":

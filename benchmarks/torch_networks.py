@@ -1,5 +1,7 @@
 """The same networks in PyTorch, as an expert would write them."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -72,6 +74,33 @@ def vgg16() -> nn.Module:
     return nn.Sequential(*layers, *_dense_top(25088))
 
 
+def _normalised_conv(inputs: int, maps: int, size: int, stride: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(inputs, maps, size, stride, size // 2, bias=False), nn.BatchNorm2d(maps)
+    )
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, maps: int) -> None:
+        super().__init__()
+        stride = maps // inputs
+        self.first = _normalised_conv(inputs, maps, 3, stride)
+        self.second = _normalised_conv(maps, maps, 3, 1)
+        self.shortcut = _normalised_conv(inputs, maps, 1, stride) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+def resnet18() -> nn.Module:
+    widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
+    return nn.Sequential(
+        *(Scaling(), _normalised_conv(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)),
+        *(Block(inputs, maps) for inputs, maps in pairwise(widths)),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000)),
+    )
+
+
 def record_network() -> nn.Module:
     """The network of tuomaso/train_mnist_fast."""
     return nn.Sequential(
@@ -81,4 +110,4 @@ def record_network() -> nn.Module:
     )
 
 
-NETWORKS = {"lenet5": LeNet5, "alexnet": alexnet, "vgg16": vgg16}
+NETWORKS = {"lenet5": LeNet5, "alexnet": alexnet, "vgg16": vgg16, "resnet18": resnet18}

@@ -7,6 +7,7 @@ from typing import Any
 from benchmarks import mnist
 from benchmarks.works import Pass, Work
 
+POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 # Chosen on 10,000 of the training digits, held out. It sees three quarters of an epoch.
 _RECORD_IMAGES, _RECORD_RATE = 45_000, 0.02
 
@@ -64,9 +65,44 @@ def _record(work: Work) -> tuple[Pass, Pass]:
     return lambda: train(1), train
 
 
+def _on_gpu(work: Work) -> tuple[Pass, Pass]:
+    """This needs no TensorFlow."""
+    import keras
+
+    import cnnkit.backend
+
+    if not cnnkit.backend.uses_gpu():
+        raise SystemExit("Keras finds no GPU.")
+    if keras.backend.backend() == "torch":
+        from benchmarks.with_torch import allow_fastest_kernels
+
+        allow_fastest_kernels()
+    keras.config.set_dtype_policy(POLICIES[work.precision])
+    model = cnnkit.models.build(work.network)
+    model.compile(keras.optimizers.SGD(1e-3, 0.9), "sparse_categorical_crossentropy")
+    pixels, labels = work.data()
+    starts = range(0, len(pixels), work.batch)
+    batches = [
+        tuple(
+            keras.ops.convert_to_tensor(part[start : start + work.batch])
+            for part in (pixels, labels)
+        )
+        for start in starts
+    ]
+
+    def run(steps: int = work.steps) -> dict[str, float]:
+        endless = (batch for batch in itertools.cycle(batches))
+        model.fit(endless, steps_per_epoch=steps, shuffle=False, verbose=0)
+        return {"images": steps * work.batch}
+
+    return lambda: run(1), run
+
+
 def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
     if work.kind == "record":
         return _record(work)
+    if work.on_gpu:
+        return _on_gpu(work)
     if contender == "keras":
         from benchmarks import stock_networks
 

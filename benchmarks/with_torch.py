@@ -12,16 +12,28 @@ from benchmarks import mnist, torch_networks
 from benchmarks.works import Pass, Work
 
 
-def _setup(network: Any, pixels: np.ndarray, contender: str) -> tuple[Any, Any]:
+def allow_fastest_kernels() -> None:
+    """JAX does both by default: it tries cuDNN's algorithms, and multiplies float32 as TF32."""
+    torch.backends.cudnn.benchmark = True
+    torch.set_float32_matmul_precision("high")
+
+
+def _setup(
+    network: Any, pixels: np.ndarray, contender: str, device: str = "cpu"
+) -> tuple[Any, Any]:
     layout = torch.contiguous_format if contender == "torch" else torch.channels_last
-    network.to(memory_format=layout)
-    images = torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous(memory_format=layout)
+    network.to(device, memory_format=layout)
+    images = (
+        torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).contiguous(memory_format=layout)
+    )
     return torch.compile(network, dynamic=False) if "compile" in contender else network, images
 
 
-def _step(model: Any, optimizer: Any, images: Any, labels: Any) -> None:
+def _step(model: Any, optimizer: Any, images: Any, labels: Any, precision: str = "float32") -> None:
     optimizer.zero_grad()
-    cross_entropy(model(images), labels).backward()
+    with torch.autocast(images.device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+        loss = cross_entropy(model(images), labels)
+    loss.backward()
     optimizer.step()
 
 
@@ -56,10 +68,12 @@ def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
     if work.kind == "record":
         return _record(work, contender)
     network, (pixels, labels) = torch_networks.NETWORKS[work.network](), work.data()
-    model, images = _setup(network.train(work.kind == "train"), pixels, contender)
-    batches = list(
-        zip(images.split(work.batch), torch.from_numpy(labels).split(work.batch), strict=True)
-    )
+    device = "cuda" if work.on_gpu else "cpu"
+    if work.on_gpu:
+        allow_fastest_kernels()
+    model, images = _setup(network.train(work.kind == "train"), pixels, contender, device)
+    targets = torch.from_numpy(labels).to(device)
+    batches = list(zip(images.split(work.batch), targets.split(work.batch), strict=True))
     optimizer = (
         torch.optim.Adam(network.parameters(), fused=True)
         if work.network == "lenet5"
@@ -67,12 +81,14 @@ def prepare(work: Work, contender: str) -> tuple[Pass, Pass]:
     )
 
     def run(steps: int = work.steps) -> dict[str, float]:
-        for x, y in batches[:steps]:
+        for x, y in itertools.islice(itertools.cycle(batches), steps):
             if work.kind == "train":
-                _step(model, optimizer, x, y)
+                _step(model, optimizer, x, y, work.precision)
             else:
                 with torch.inference_mode():
                     model(x).softmax(1)
+        if work.on_gpu:
+            torch.cuda.synchronize()
         return {"images": steps * work.batch}
 
     return lambda: run(1), run

@@ -7,7 +7,7 @@ import resource
 import sys
 import time
 
-from benchmarks.works import WORKS
+from benchmarks.works import BACKENDS, WORKS
 
 
 def main(name: str, contender: str) -> None:
@@ -16,13 +16,18 @@ def main(name: str, contender: str) -> None:
         # What a program gets that imports TensorFlow first, on a processor without AVX-512.
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
         importlib.import_module("tensorflow")
+    if contender in BACKENDS:
+        # JAX would take most of the GPU's memory, which the other contenders need too.
+        os.environ.update(KERAS_BACKEND=BACKENDS[contender], XLA_PYTHON_CLIENT_PREALLOCATE="false")
     module = "with_torch" if contender.startswith("torch") else "with_keras"
     module = "augmenters" if work.kind == "augment" else module
     first_step, timed_pass = importlib.import_module(f"benchmarks.{module}").prepare(
         work, contender
     )
     first_step()
-    libraries = [sys.modules.get(name) for name in ("cnnkit", "keras", "tensorflow", "torch")]
+    libraries = [
+        sys.modules.get(name) for name in ("cnnkit", "keras", "tensorflow", "torch", "jax")
+    ]
     versions = [f"{lib.__name__} {lib.__version__}" for lib in libraries if lib]
     result = {"seconds": time.perf_counter() - started, "versions": versions}
     timed_pass()  # A warm-up.

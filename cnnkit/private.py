@@ -67,7 +67,7 @@ def logits_behind(probabilities: Any) -> Any:
 
 
 def is_distributed(model: Any) -> bool:
-    return model._distribute_strategy is not None
+    return getattr(model, "_distribute_strategy", None) is not None
 
 
 def compiled_loss(model: Any, truth: Any, answers: Any, weights: Any) -> Any:

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
@@ -24,14 +24,23 @@ def _import_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # TensorFlow's libraries write to the descriptor as they load, before they read that level.
-    saved = os.dup(2)
+    saved, missing = os.dup(2), None
     try:
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-            import cnnkit  # noqa: F401
+            from cnnkit import CnnkitError, optional
+
+            with suppress(CnnkitError):  # A command that needs it will say so.
+                optional.tensorflow()
+    except ModuleNotFoundError as error:
+        if error.name not in ("tensorflow", "torch", "jax"):
+            raise
+        missing = error.name
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+    if missing:
+        _leave(f"Error: Keras's backend is not installed. Run `pip install {missing}`.", 1)
     for name in ("tensorflow", "absl", "matplotlib", "huggingface_hub"):
         logging.getLogger(name).setLevel(logging.ERROR)
 
@@ -48,7 +57,7 @@ def library(when_interrupted: str = "Stopped.") -> Iterator[None]:
         signal.signal(number, _interrupt)
     try:
         _import_quietly()
-        from cnnkit import CnnkitError
+        from cnnkit import CnnkitError, backend
         from cnnkit.progress import printable
 
         when_interrupted = printable(when_interrupted)
@@ -63,7 +72,9 @@ def library(when_interrupted: str = "Stopped.") -> Iterator[None]:
             named = error.filename and error.strerror
             cause = f"{error.filename}: {error.strerror}." if named else error
             _leave(printable(f"Error: {cause}"), 1)
-        except MemoryError:
+        except Exception as error:
+            if not backend.is_out_of_memory(error):
+                raise
             _leave("Error: out of memory. Try a smaller --batch-size.", 1)
     except Interrupted as stop:
         _leave(when_interrupted, stop.status)

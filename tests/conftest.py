@@ -1,27 +1,30 @@
 import gc
 import os
 import signal
+from importlib.util import find_spec
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import hypothesis
 import keras
 import pytest
-import tensorflow as tf
 from PIL import Image
 from typer.testing import CliRunner
 
 import cnnkit
+from cnnkit.optional import tf
 from cnnkit_cli.main import app
 from tests import timm_layout
 
 # Tracing makes many small objects, and each full collection would walk all of the libraries' too.
 gc.freeze()
 gc.set_threshold(50_000, 20, 100)
-# Two logical devices let strategies and towers be tested with no GPU.
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-)
+# The tests of layers and models also run on other backends, where TensorFlow may be absent.
+if HAS_TENSORFLOW := find_spec("tensorflow"):
+    # Two logical devices let strategies and towers be tested with no GPU.
+    tf.config.set_logical_device_configuration(
+        tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+    )
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25
 )
@@ -39,8 +42,8 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def short_reports(request, monkeypatch):
     """The figures of a network's insides take seconds, so only some tests have them drawn."""
-    if not request.node.get_closest_marker("whole_report"):
-        monkeypatch.setattr(cnnkit.plots.report, "_of_the_network", lambda *_: ())
+    if HAS_TENSORFLOW and not request.node.get_closest_marker("whole_report"):
+        monkeypatch.setattr("cnnkit.plots.report._of_the_network", lambda *_: ())
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import soundfile
 from PIL import Image
 
 import cnnkit
@@ -120,6 +119,8 @@ def tone(hertz, seconds=0.3, rate=8000):
 
 def write_sounds(root, pitches, count):
     """Write noisy tones of several lengths, into a folder for each named pitch."""
+    import soundfile
+
     for name, hertz in pitches.items():
         Path(root, name).mkdir(parents=True)
         for i in range(count):

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 
@@ -20,7 +21,7 @@ DEVIATIONS = {
 
 
 def sample(name, shape=(5, 5, 40, 100)):
-    return np.asarray(initializers.get(name)(shape))
+    return keras.ops.convert_to_numpy(initializers.get(name)(shape))
 
 
 @pytest.mark.parametrize(("name", "limit"), LIMITS.items())
@@ -42,14 +43,17 @@ def test_zero_orthogonal_and_identity():
     assert (sample("identity", (4, 4)) == np.eye(4)).all()
     x = np.arange(50.0).reshape(1, 5, 5, 2)
     assert (
-        np.asarray(layers.Conv2D(2, 3, padding="same", kernel_initializer="identity")(x)) == x
+        keras.ops.convert_to_numpy(
+            layers.Conv2D(2, 3, padding="same", kernel_initializer="identity")(x)
+        )
+        == x
     ).all()
 
 
 def test_each_map_of_a_table_gets_its_own_fan_in():
     layer = layers.Conv2D(16, 5, connections=C3_CONNECTIONS, kernel_initializer="lecun98")
     layer.build((1, 14, 14, 6))
-    largest = np.abs(layer.full_kernel()).max((0, 1, 2))
+    largest = abs(keras.ops.convert_to_numpy(layer.full_kernel())).max((0, 1, 2))
     limits = [2.4 / (25 * len(maps)) for maps in C3_CONNECTIONS]
     assert (largest <= limits).all()
     np.testing.assert_allclose(largest, limits, rtol=0.08)

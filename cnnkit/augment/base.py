@@ -1,13 +1,14 @@
 """What all augmentations share: randomness, masks, single images and compilation."""
 
+from __future__ import annotations
+
 import random
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 
 # In a mask, a pixel that has no class.
 UNLABELLED = 255

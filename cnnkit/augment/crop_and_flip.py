@@ -1,15 +1,17 @@
 """AlexNet's translations and reflections."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import private
 from cnnkit.augment.base import UNLABELLED, Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 
 
 def _windows(matrix: tf.Tensor, starts: tf.Tensor, height: int, width: Any) -> tf.Tensor:

@@ -1,12 +1,13 @@
 """Distortions for handwriting: affine (LeCun et al. 1998) and elastic (Simard et al. 2003)."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.augment.base import UNLABELLED, Augmentation, sizes
 from cnnkit.errors import CnnkitError, require_at_least
+from cnnkit.optional import tf
 
 
 def _pixels_at(images: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor, fill: Any) -> tf.Tensor:

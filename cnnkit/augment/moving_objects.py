@@ -1,12 +1,13 @@
 """Pairs of frames for a tracker to learn from, made from still photos."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.augment.base import Augmentation
 from cnnkit.augment.distortions import bilinear
+from cnnkit.optional import tf
 
 # In cells of the map.
 _BUMP_DEVIATION = 1.0

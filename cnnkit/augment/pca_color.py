@@ -1,12 +1,14 @@
 """AlexNet's colour augmentation."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation, sizes
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 from cnnkit.statistics import moments
 
 

@@ -1,12 +1,13 @@
 """What random crops do for training, without cutting anything off."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.augment.base import Augmentation, sizes
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 
 
 class RandomWarp(Augmentation):

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit import private
 from cnnkit.augment import Augmentation
 from cnnkit.data import fetching
@@ -13,6 +11,7 @@ from cnnkit.data.split import Split
 from cnnkit.errors import CnnkitError, require_at_least
 from cnnkit.models.model import spec_of
 from cnnkit.ops.datasets import without_autotuning
+from cnnkit.optional import tf
 
 
 def epochs_of(

@@ -16,7 +16,7 @@ from cnnkit import batching, progress
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import Input, depth, identity, wav
+from cnnkit.inputs import Input, depth, identity, sound_files
 from cnnkit.inputs.convert import InMemory, is_deep, upright_size
 from cnnkit.inputs.reading import (
     DECODERS,
@@ -163,7 +163,7 @@ class ExampleFiles(Examples):
         return [size for size in sizes if size and min(size)]
 
     def rates_and_seconds(self, rows: np.ndarray) -> list[tuple[int, float]]:
-        return [wav.rate_and_seconds(self._root / self._names[row]) for row in rows]
+        return [sound_files.rate_and_seconds(self._root / self._names[row]) for row in rows]
 
     @cached_property
     def identities(self) -> np.ndarray:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.augment import Augmentation
 from cnnkit.data.split import Split
 from cnnkit.ops.datasets import Fetch, gathering
+from cnnkit.optional import tf
 from cnnkit.spec import Spec
 
 

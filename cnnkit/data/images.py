@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.data import store
 from cnnkit.data.examples import DIGEST_TYPE, Examples, digest
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import ImageInput, depth, identity
 from cnnkit.inputs.pixels import to_canvas
+from cnnkit.optional import tf
 
 
 def _checked(origin: str, pixels: Any) -> np.ndarray:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
+
+from cnnkit.optional import tf
 
 SIDE = 32
 _WAVES = 10

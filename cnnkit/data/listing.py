@@ -10,7 +10,7 @@ from natsort import natsort_keygen
 
 from cnnkit.data.names import stem_and_suffix
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.inputs import convert, wav
+from cnnkit.inputs import convert, sound_files
 
 MOST_FILES = 20_000_000
 PICTURE, SOUND, TABLE, TEXT, CLUTTER, OTHER = "image", "audio", "table", "text", "clutter", "other"
@@ -53,7 +53,7 @@ def kind_of(root: Path, name: str) -> str:
     suffix = stem_and_suffix(name)[1]
     if suffix in convert.SUFFIXES:
         return PICTURE
-    if suffix in wav.SUFFIXES:
+    if suffix in sound_files.SUFFIXES:
         return SOUND
     if suffix in _CLUTTER_SUFFIXES or _ABOUT_THE_DATA.search(name.rpartition("/")[2]):
         return CLUTTER

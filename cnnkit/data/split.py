@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import progress
 from cnnkit.data.examples import Examples
 from cnnkit.data.names import some, without_numbers
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.inputs import Input, TextInput
+from cnnkit.optional import tf
 from cnnkit.statistics import spread_rows
 from cnnkit.tasks import Classes, Task, Vector
 

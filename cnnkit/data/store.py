@@ -14,12 +14,12 @@ from typing import Any, Protocol
 
 import numpy as np
 import platformdirs
-import tensorflow as tf
 from filelock import FileLock
 
 from cnnkit import files, progress
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import Input, identity
+from cnnkit.optional import tf
 
 # Raise this with any change to what a file decodes to, so that old caches are not read.
 CACHE_VERSION = 3

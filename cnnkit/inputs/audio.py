@@ -1,18 +1,20 @@
 """A sound as a model's input."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import batching
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Input, Network
 from cnnkit.inputs.stretches import PEAK, samples, stretches
 from cnnkit.ops import loops
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -22,7 +24,7 @@ _MOST_STRETCHES = 8
 _SAMPLES_AT_ONCE = 1 << 22
 
 
-def _rates_and_seconds(split: "Split") -> np.ndarray:
+def _rates_and_seconds(split: Split) -> np.ndarray:
     return np.transpose(split.examples.rates_and_seconds(split.sample(500).rows))
 
 
@@ -56,7 +58,7 @@ class AudioInput(Input):
     def canvas(self) -> tuple[int, int, int]:
         return (self.stretches, self.samples + self.samples // 8, 1)
 
-    def reshaped(self, shape: Iterable[int] | None) -> "AudioInput":
+    def reshaped(self, shape: Iterable[int] | None) -> AudioInput:
         new = self.shape if shape is None else tuple(shape)
         if len(new) != 1 or not isinstance(new[0], Integral) or new[0] < 1:
             raise CnnkitError(f"`input_shape` must be (samples,); got {new}.")
@@ -66,18 +68,18 @@ class AudioInput(Input):
         return f"stretches of {self.samples / self.sample_rate:.3g} s, at {self.sample_rate:,} Hz"
 
     @classmethod
-    def measures(cls, split: "Split") -> dict[str, Any]:
+    def measures(cls, split: Split) -> dict[str, Any]:
         rates, seconds = _rates_and_seconds(split)
         return {"seconds": seconds, "hertz": rates}
 
-    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+    def builder_arguments(self, split: Split) -> dict[str, Any]:
         rates, seconds = _rates_and_seconds(split)
         rate = min(int(np.percentile(rates, 50, method="lower")), self.sample_rate)
         longest = self.samples / self.sample_rate
         clip = np.clip(np.percentile(seconds, 95), _SHORTEST_CLIP_SECONDS, longest)
         return {"sample_rate": rate, "input_shape": (round(clip * rate),)}
 
-    def adapted(self, split: "Split", options: Mapping[str, Any]) -> "AudioInput":
+    def adapted(self, split: Split, options: Mapping[str, Any]) -> AudioInput:
         clips = np.percentile(_rates_and_seconds(split)[1], 90) * self.sample_rate / self.samples
         return replace(self, stretches=int(np.clip(round(clips), 1, _MOST_STRETCHES)))
 
@@ -85,7 +87,7 @@ class AudioInput(Input):
         start = (canvases.shape[2] - self.samples) // 2
         return tf.cast(canvases[:, 0, start : start + self.samples, 0], tf.float32) / PEAK
 
-    def batches(self, split: "Split") -> Iterator[Any]:
+    def batches(self, split: Split) -> Iterator[Any]:
         sounds = split.examples.contents(split.rows)
         return batching.by_size(sounds, len, 64, batching.MOST_FILE_BYTES)
 

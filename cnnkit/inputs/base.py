@@ -1,26 +1,28 @@
 """What every kind of input can be asked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation, with_noise
 from cnnkit.errors import CnnkitError
 from cnnkit.ops.datasets import Fetch, gathering
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
     from cnnkit.data.examples import Examples
     from cnnkit.inputs.image import ImageInput
 
-Tensors = dict[str, tf.Tensor]
+Tensors = dict[str, "tf.Tensor"]
 # From a batch of a model's inputs to its answers.
-Network = Callable[[tf.Tensor], tf.Tensor]
+Network = Callable[["tf.Tensor"], "tf.Tensor"]
 # From those answers to the outputs that are served.
-Outputs = Callable[[tf.Tensor], Tensors]
+Outputs = Callable[["tf.Tensor"], Tensors]
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,12 @@ class Input:
     def in_words(self) -> str:
         raise NotImplementedError
 
-    def as_image(self) -> "ImageInput | None":
+    def as_image(self) -> ImageInput | None:
         """Return this input, if it is one picture."""
         return None
 
     @classmethod
-    def measures(cls, split: "Split") -> dict[str, Any]:
+    def measures(cls, split: Split) -> dict[str, Any]:
         """Return the sizes of these examples, such as each one's width and height."""
         return {}
 
@@ -87,15 +89,15 @@ class Input:
         """Return this input with the `input_shape` that a builder was given."""
         raise NotImplementedError
 
-    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+    def builder_arguments(self, split: Split) -> dict[str, Any]:
         """Return the arguments that suit a new network with this default input to the data."""
         return {}
 
-    def adapted(self, split: "Split", options: Mapping[str, Any]) -> Self:
+    def adapted(self, split: Split, options: Mapping[str, Any]) -> Self:
         """Return this input fitted to training data. `options` are the builder's."""
         return self
 
-    def with_range_of(self, examples: "Examples") -> Self:
+    def with_range_of(self, examples: Examples) -> Self:
         """Return this input with the scale that pictures of more than 8 bits need."""
         return self
 
@@ -106,7 +108,7 @@ class Input:
     # From examples to batches.
 
     @property
-    def stored(self) -> "Input":
+    def stored(self) -> Input:
         """The input for which examples are prepared."""
         return self
 
@@ -133,7 +135,7 @@ class Input:
             )
         return self.to_input(canvases)
 
-    def fetch(self, split: "Split", augment: Sequence[Augmentation]) -> Fetch:
+    def fetch(self, split: Split, augment: Sequence[Augmentation]) -> Fetch:
         store, rows = split.examples.prepared(self.stored), gathering(split.rows)
 
         # Compiled as one, the steps pass over the pixels far fewer times.
@@ -157,7 +159,7 @@ class Input:
         draws = sum(step.draws for step in self.own_augmentations())
         return tf.random.stateless_uniform((count, draws), (0, 0))
 
-    def batches(self, split: "Split") -> Iterator[Any]:
+    def batches(self, split: Split) -> Iterator[Any]:
         """Yield a split in order, as `answer` takes it."""
         return split.prepared(self)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import pillow_heif
+import pi_heif
 import tifffile
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -27,7 +27,7 @@ SUFFIXES = {
 NOT_A_PICTURE = "not a JPEG, PNG, GIF, BMP, WebP, TIFF, PGM, PPM, AVIF or HEIC picture"
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 # Pillow refuses twice this number. Its default would turn away 200-megapixel phone photos.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, decode.MOST_PIXELS // 2)

@@ -1,11 +1,12 @@
 """JPEG and PNG bytes to upright RGB pixels, as graph ops."""
 
+from __future__ import annotations
+
 import re
 from functools import partial
 
-import tensorflow as tf
-
 from cnnkit.inputs import depth, headers
+from cnnkit.optional import tf
 
 MOST_PIXELS = 200_000_000
 TOO_LARGE = f"the picture is over the limit of {MOST_PIXELS // 10**6} megapixels"

@@ -4,13 +4,15 @@ An export reads only JPEG and PNG, and a client does not know its range. So a TI
 sent as an 8-bit PNG, followed by its own values as floats for a model that has a range.
 """
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Iterable
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.inputs import headers, identity
+from cnnkit.optional import tf
 
 # The values that become black and white.
 ValueRange = tuple[float, float]

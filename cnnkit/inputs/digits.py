@@ -4,7 +4,9 @@ MNIST's digits are light on black, fit a box of 20 pixels, and have their centre
 middle of 28. Their strokes are between two and three pixels wide.
 """
 
-import tensorflow as tf
+from __future__ import annotations
+
+from cnnkit.optional import tf
 
 SIDE, BOX = 28, 20
 WORKING_SIDE = 448

@@ -3,12 +3,13 @@
 A box is (x, y, width, height) in pixels, with (0, 0) at the top left corner of the frame.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation
 from cnnkit.augment.moving_objects import MovingObjects
@@ -17,6 +18,7 @@ from cnnkit.inputs import decode
 from cnnkit.inputs.base import Input, Network, Outputs, Signature, Tensors
 from cnnkit.inputs.image import ImageInput
 from cnnkit.inputs.pixels import samples
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -36,7 +38,7 @@ class FramePairInput(Input):
     shape: tuple[int, int, int]
     context: float = 2.0
 
-    def reshaped(self, shape: Iterable[int] | None) -> "FramePairInput":
+    def reshaped(self, shape: Iterable[int] | None) -> FramePairInput:
         new: Any = self.shape if shape is None else tuple(shape)
         if len(new) != 3 or new[2] != 6 or any(side % 16 or side < 16 for side in new[:2]):
             raise CnnkitError(
@@ -60,7 +62,7 @@ class FramePairInput(Input):
 
     _augmented = to_input
 
-    def batches(self, split: "Split") -> Iterator[Any]:
+    def batches(self, split: Split) -> Iterator[Any]:
         fetch, places = self.fetch(split, self.own_augmentations()), tf.range(len(split))
         noise = self.fixed_noise(len(split))
         for start in range(0, len(split), _PAIRS_AT_ONCE):

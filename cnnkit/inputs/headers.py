@@ -1,6 +1,8 @@
 """Reading JPEG and PNG headers with graph ops, so that the served graph can do it too."""
 
-import tensorflow as tf
+from __future__ import annotations
+
+from cnnkit.optional import tf
 
 JPEG_SIGNATURE = b"\xff\xd8\xff"
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -3,7 +3,9 @@
 Models store the identities of their training examples, so these must never change.
 """
 
-import tensorflow as tf
+from __future__ import annotations
+
+from cnnkit.optional import tf
 
 # Stands for an identity that has not been worked out.
 UNKNOWN = 0

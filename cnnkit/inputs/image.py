@@ -1,5 +1,7 @@
 """A picture as a model's input."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +10,13 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import depth
 from cnnkit.inputs.base import Input, Network, Outputs, Signature, Tensors
 from cnnkit.inputs.pixels import bytes_to_canvas, samples
 from cnnkit.ops import framing
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -75,7 +77,7 @@ class ImageInput(Input):
     def crop(self) -> tuple[int, int]:
         return self.shape[:2]
 
-    def reshaped(self, shape: Iterable[int] | None) -> "ImageInput":
+    def reshaped(self, shape: Iterable[int] | None) -> ImageInput:
         """Return this input with another shape, and its margin in the same proportion."""
         if shape is None:
             return self
@@ -84,11 +86,11 @@ class ImageInput(Input):
         height, width = (round(new[i] * self.resize[i] / self.shape[i]) for i in (0, 1))
         return replace(self, shape=(int(new[0]), int(new[1]), int(new[2])), resize=(height, width))
 
-    def whole(self) -> "ImageInput":
+    def whole(self) -> ImageInput:
         """Return an input of this shape that cuts nothing off a picture."""
         return self if self.padded else replace(self, resize=self.crop, framing="stretch")
 
-    def in_proportion(self, ratio: float, stride: int, least_side: int | None) -> "ImageInput":
+    def in_proportion(self, ratio: float, stride: int, least_side: int | None) -> ImageInput:
         """Return this input, about `ratio` times as wide as it is high.
 
         It keeps its area, unless that takes a side under `least_side`, which is by default its own.
@@ -112,15 +114,15 @@ class ImageInput(Input):
         part = "all" if is_whole else "the centre"
         return f"{part} of each picture, at {sides}{scale if self.value_range else ''}"
 
-    def as_image(self) -> "ImageInput":
+    def as_image(self) -> ImageInput:
         return self
 
     @classmethod
-    def measures(cls, split: "Split") -> dict[str, Any]:
+    def measures(cls, split: Split) -> dict[str, Any]:
         heights, widths = np.reshape(split.examples.sizes(split.rows), (-1, 2)).T
         return {"width": widths, "height": heights}
 
-    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+    def builder_arguments(self, split: Split) -> dict[str, Any]:
         """A network for scenes takes the pictures' own size, up to its default one."""
         if self.framing != "stretch":
             return {}
@@ -128,10 +130,10 @@ class ImageInput(Input):
         size *= min(1, max(self.crop) / size.max())
         return {"input_shape": (*(max(16, 4 * round(side / 4)) for side in size), self.shape[2])}
 
-    def with_range_of(self, examples: "Examples") -> "ImageInput":
+    def with_range_of(self, examples: Examples) -> ImageInput:
         return replace(self, value_range=examples.value_range or self.value_range)
 
-    def for_training(self, whole: bool) -> "ImageInput":
+    def for_training(self, whole: bool) -> ImageInput:
         # Cropping each picture to its ink would harm other data.
         plain = replace(self, framing="centre") if self.framing == "digit" else self
         return plain.whole() if whole else plain

@@ -1,11 +1,13 @@
 """Pixels of any size, or a file of them, to the canvas that a model's spec asks for."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.inputs import decode, digits, identity
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.inputs.image import ImageInput
@@ -32,7 +34,7 @@ def _scaled_to_fit(size: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.cast(tf.round(size * tf.reduce_min(bounds / size)), tf.int32), 1)
 
 
-def to_canvas(images: tf.Tensor, image: "ImageInput") -> tf.Tensor:
+def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
     """Bring a uint8 batch with one or three channels to the shape `image.canvas`."""
     height, width, channels = image.canvas
     if images.shape[-1] > channels:
@@ -60,13 +62,13 @@ def to_canvas(images: tf.Tensor, image: "ImageInput") -> tf.Tensor:
     return tf.ensure_shape(images, (None, *image.canvas))
 
 
-def _decoded(data: tf.Tensor, image: "ImageInput") -> tf.Tensor:
+def _decoded(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
     drawing = image.framing == "digit"
     needed_side = digits.WORKING_SIDE if drawing else max(image.resize)
     return decode.decode_image(data, needed_side, drawing, image.value_range)[None]
 
 
-def bytes_to_canvas(data: tf.Tensor, image: "ImageInput") -> tf.Tensor:
+def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
     return to_canvas(_decoded(data, image), image)[0]
 
 
@@ -74,7 +76,7 @@ def identify(data: tf.Tensor) -> tf.Tensor:
     return identity.of_pictures(decode.decode_image(data)[None])[0]
 
 
-def bytes_to_example(data: tf.Tensor, image: "ImageInput") -> tuple[tf.Tensor, tf.Tensor]:
+def bytes_to_example(data: tf.Tensor, image: ImageInput) -> tuple[tf.Tensor, tf.Tensor]:
     """Return the canvas, and the picture's identity if the same decoding gives that too."""
     pixels = _decoded(data, image)
     altered = decode.may_be_reduced(data) | (image.framing == "digit")

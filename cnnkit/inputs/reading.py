@@ -1,5 +1,7 @@
 """Reading pictures and sounds from files, with the graph ops that an export uses."""
 
+from __future__ import annotations
+
 import errno
 import functools
 import math
@@ -10,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import convert, decode, depth, identity, pixels, stretches, wav
+from cnnkit.inputs import convert, decode, depth, identity, pixels, sound_files, stretches
 from cnnkit.inputs.base import Input
+from cnnkit.optional import tf
 
 # Each has `bytes_to_canvas`, `bytes_to_example` and `identify`.
 DECODERS: dict[str, Any] = {"image": pixels, "audio": stretches}
@@ -25,7 +27,7 @@ Readable = Path | convert.InMemory | bytes
 
 
 def kind_of_file(path: str | Path) -> str:
-    return "audio" if Path(path).suffix.lower() in wav.SUFFIXES else "image"
+    return "audio" if Path(path).suffix.lower() in sound_files.SUFFIXES else "image"
 
 
 def portable_bytes(given: Readable, kind: str | None = None, most_bytes: float = math.inf) -> bytes:
@@ -36,7 +38,7 @@ def portable_bytes(given: Readable, kind: str | None = None, most_bytes: float =
         return convert.portable_bytes(given, most_bytes)
     if not given.is_file():  # Opening a pipe would wait for ever.
         raise CnnkitError("it is not a file" if given.exists() else os.strerror(errno.ENOENT))
-    module = wav if (kind or kind_of_file(given)) == "audio" else convert
+    module = sound_files if (kind or kind_of_file(given)) == "audio" else convert
     return module.portable_bytes(given, most_bytes)
 
 

@@ -1,12 +1,14 @@
 """A sound of any length and rate to the stretches that a model hears, as graph ops."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.inputs import identity, wav
 from cnnkit.inputs.decode import require
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.inputs.audio import AudioInput
@@ -73,7 +75,7 @@ def _at_peak(sound: tf.Tensor, peak: float) -> tf.Tensor:
 
 
 def stretches(
-    data: tf.Tensor, audio: "AudioInput", most: int | None = None
+    data: tf.Tensor, audio: AudioInput, most: int | None = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Return canvases that cover all that is audible in a file, and each one's share of it.
 
@@ -110,7 +112,7 @@ def stretches(
     return canvases, weights / tf.reduce_sum(weights)
 
 
-def bytes_to_canvas(data: tf.Tensor, audio: "AudioInput") -> tf.Tensor:
+def bytes_to_canvas(data: tf.Tensor, audio: AudioInput) -> tf.Tensor:
     return tf.reshape(stretches(data, audio, audio.stretches)[0], audio.canvas)
 
 
@@ -121,7 +123,7 @@ def identify(data: tf.Tensor) -> tf.Tensor:
     return identity.of_rows(tf.concat([pieces, [sound.rate]], 0)[None])[0]
 
 
-def bytes_to_example(data: tf.Tensor, audio: "AudioInput") -> tuple[tf.Tensor, tf.Tensor]:
+def bytes_to_example(data: tf.Tensor, audio: AudioInput) -> tuple[tf.Tensor, tf.Tensor]:
     return bytes_to_canvas(data, audio), identify(data)
 
 

@@ -1,5 +1,7 @@
 """A sentence as a model's input: the numbers of its words, found by graph ops."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import batching
 from cnnkit.augment.base import Augmentation
@@ -15,8 +16,9 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import identity
 from cnnkit.inputs.base import Input, Network
 from cnnkit.inputs.decode import require
-from cnnkit.ops import loops
+from cnnkit.ops import loops, placement
 from cnnkit.ops.datasets import Fetch, gathering
+from cnnkit.optional import tf
 
 if TYPE_CHECKING:
     from cnnkit.data import Split
@@ -60,7 +62,14 @@ def _fingerprints(strings: tf.Tensor) -> tf.Tensor:
     return tf.strings.to_hash_bucket_fast(strings, (1 << 63) - 1)
 
 
-def _commonest_words(split: "Split", most: int) -> tuple[str, ...]:
+def _to_a_usual_length(ids: tf.Tensor) -> tf.Tensor:
+    """Pad to a power of two. On a GPU or on JAX, each new length is compiled anew."""
+    lengths, longest = tf.constant([1 << n for n in range(4, 31)]), tf.shape(ids)[1]
+    length = tf.gather(lengths, tf.searchsorted(lengths, [longest]))[0]
+    return tf.pad(ids, [(0, 0), (0, length - longest)])
+
+
+def _commonest_words(split: Split, most: int) -> tuple[str, ...]:
     counts: Counter[bytes] = Counter()
     for texts in split.prepared(TextInput()):
         counts.update(words(texts).values.numpy())
@@ -86,15 +95,15 @@ class TextInput(Input):
         return f"whole sentences, with a vocabulary of {len(self.vocabulary):,} words"
 
     @classmethod
-    def measures(cls, split: "Split") -> dict[str, Any]:
+    def measures(cls, split: Split) -> dict[str, Any]:
         return {
             "words": np.concatenate([words(own).row_lengths() for own in split.prepared(cls())])
         }
 
-    def builder_arguments(self, split: "Split") -> dict[str, Any]:
+    def builder_arguments(self, split: Split) -> dict[str, Any]:
         return {"vocabulary": _commonest_words(split, MOST_WORDS)}
 
-    def adapted(self, split: "Split", options: Mapping[str, Any]) -> "TextInput":
+    def adapted(self, split: Split, options: Mapping[str, Any]) -> TextInput:
         # A model that has a vocabulary keeps it, since its weights belong to those words.
         return TextInput(self.vocabulary or _commonest_words(split, options["vocabulary"]))
 
@@ -113,9 +122,10 @@ class TextInput(Input):
         wanted, sorted_known = _fingerprints(split.values), tf.constant(known[order])
         places = tf.minimum(tf.searchsorted(sorted_known, wanted), len(order) - 1)
         found = tf.gather(sorted_known, places) == wanted
-        return split.with_values(tf.where(found, tf.gather(order + 2, places), UNKNOWN)).to_tensor()
+        ids = split.with_values(tf.where(found, tf.gather(order + 2, places), UNKNOWN)).to_tensor()
+        return ids if placement.on_cpu() else _to_a_usual_length(ids)
 
-    def fetch(self, split: "Split", augment: Sequence[Augmentation]) -> Fetch:
+    def fetch(self, split: Split, augment: Sequence[Augmentation]) -> Fetch:
         store, rows = split.examples.prepared(self), gathering(split.rows)
         if augment:
             raise CnnkitError("`augment` is for pictures and sounds; this model takes sentences.")

@@ -1,118 +1,23 @@
 """WAV bytes to samples, as graph ops. TensorFlow's own decoder reads 16-bit files only."""
 
-import io
-import math
+from __future__ import annotations
+
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-import soundfile
-import tensorflow as tf
-
-from cnnkit.errors import CnnkitError
 from cnnkit.inputs.decode import require
 from cnnkit.ops import loops
+from cnnkit.optional import tf
 
 MOST_SAMPLES = 500_000_000
 TOO_LONG = f"the sound is over the limit of {MOST_SAMPLES // 10**6} million samples"
 NOT_WAV = "the file is not a WAV of integers or floats; convert it first"
-NOT_A_SOUND = "not a WAV, FLAC, Ogg, MP3, AIFF or AU sound"
-SUFFIXES = {
-    ".wav",
-    ".wave",
-    ".flac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".mp3",
-    ".aif",
-    ".aiff",
-    ".au",
-    ".m4a",
-}
-_NATIVE = ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
 _INTEGERS, _FLOATS, _EXTENSIBLE, _PADDED = 1, 3, 0xFFFE, -1
 _MOST_CHUNKS = 100
-# A FLAC that was written to a pipe is said to have more frames than this.
-_UNKNOWN_LENGTH = 1 << 62
 _FRAMES_AT_ONCE = 1 << 18
-_LOWEST_SENT_RATE, _HIGHEST_RATE = 16_000, 768_000
-_WRONG_RATE = "its rate is not from 1 to 768 kHz"
-
-
-def _shrunk(samples: np.ndarray, share: float) -> np.ndarray:
-    length = max(round(len(samples) * share), 1)
-    return np.fft.irfft(np.fft.rfft(samples)[: length // 2 + 1], length) * share
-
-
-class _Stream(soundfile.SoundFile):
-    """Read from start to end. Otherwise the library seeks, which fails if the length is unknown."""
-
-    def seekable(self) -> bool:
-        return False
-
-
-def _as_mono_wav(sound: _Stream, most_bytes: float) -> bytes:
-    """Keep every bit if that fits. Otherwise take 16 bits, and then a lower rate."""
-    frames = sound.frames if sound.frames < _UNKNOWN_LENGTH else 0
-    is_roomy = 4 * frames < most_bytes and (frames or math.isinf(most_bytes))
-    rate, subtype = sound.samplerate, "FLOAT" if is_roomy else "PCM_16"
-    if 2 * frames > most_bytes:
-        rate = min(rate, max(int(rate * most_bytes / (2 * frames)), _LOWEST_SENT_RATE))
-    with soundfile.SoundFile(buffer := io.BytesIO(), "w", rate, 1, subtype, format="WAV") as out:
-        # Whole seconds have a whole number of samples at either rate.
-        while len(piece := sound.read(10 * sound.samplerate, "float32", always_2d=True)):
-            mono = piece.mean(1)
-            out.write(mono if rate == sound.samplerate else _shrunk(mono, rate / sound.samplerate))
-            if out.frames > MOST_SAMPLES:
-                raise CnnkitError(TOO_LONG)
-    return buffer.getvalue()
-
-
-def _tag_size(start: bytes) -> int:
-    """Return the size of the ID3 tag that some editors put first. Its bytes have 7 bits each."""
-    if not start.startswith(b"ID3"):
-        return 0
-    return 10 + sum(byte << 7 * place for place, byte in enumerate(start[9:5:-1]))
-
-
-def portable_bytes(path: Path, most_bytes: float = math.inf) -> bytes:
-    """Return a sound as WAV: the file itself, if `Sound` reads it and it is small enough.
-
-    Raises:
-        CnnkitError: With the reason alone. The caller adds the file's name.
-    """
-    try:
-        with path.open("rb") as file:
-            tag_size = _tag_size(file.read(10))
-            file.seek(tag_size)
-            is_riff = file.read(4) == b"RIFF"
-            file.seek(tag_size * is_riff)
-            source = io.BytesIO(file.read()) if tag_size and is_riff else file
-            with _Stream(source) as sound:
-                if sound.samplerate > _HIGHEST_RATE:
-                    raise CnnkitError(_WRONG_RATE)
-                if sound.frames < _UNKNOWN_LENGTH and sound.frames * sound.channels > MOST_SAMPLES:
-                    raise CnnkitError(TOO_LONG)
-                if is_riff and sound.subtype in _NATIVE and path.stat().st_size <= most_bytes:
-                    return path.read_bytes()[tag_size:]
-                return _as_mono_wav(sound, most_bytes)
-    except soundfile.SoundFileError:
-        raise CnnkitError(NOT_A_SOUND) from None
-    except OSError as error:
-        raise CnnkitError(error.strerror) from error
-
-
-def rate_and_seconds(path: Path) -> tuple[int, float]:
-    """Ask the header, unless it cannot say."""
-    with path.open("rb") as file, suppress(soundfile.SoundFileError), _Stream(file) as sound:
-        if sound.frames < _UNKNOWN_LENGTH:
-            return sound.samplerate, sound.frames / sound.samplerate
-    header = soundfile.info(io.BytesIO(portable_bytes(path)))
-    return header.samplerate, header.duration
+HIGHEST_RATE = 768_000
+WRONG_RATE = "its rate is not from 1 to 768 kHz"
 
 
 def _piece(data: tf.Tensor, start: tf.Tensor, length: tf.Tensor | int) -> tf.Tensor:
@@ -150,7 +55,7 @@ def _chunk(data: tf.Tensor, name: bytes) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.where(found, start + 8, 1 << 40), _number(data, start + 4, 4)
 
 
-def _scaled(raw: tf.Tensor, dtype: tf.DType, full: float = 1.0, centre: float = 0.0) -> tf.Tensor:
+def _scaled(raw: tf.Tensor, dtype: str, full: float = 1.0, centre: float = 0.0) -> tf.Tensor:
     return (tf.cast(tf.io.decode_raw(raw, dtype), tf.float32) - centre) / full
 
 
@@ -168,13 +73,13 @@ def _three_bytes_in_four(raw: tf.Tensor) -> tf.Tensor:
 
 # By the kind of number and the bits that each sample takes up.
 _READERS: dict[tuple[int, int], Callable[[tf.Tensor], tf.Tensor]] = {
-    (_INTEGERS, 8): partial(_scaled, dtype=tf.uint8, full=128.0, centre=128.0),
-    (_INTEGERS, 16): partial(_scaled, dtype=tf.int16, full=2.0**15),
+    (_INTEGERS, 8): partial(_scaled, dtype="uint8", full=128.0, centre=128.0),
+    (_INTEGERS, 16): partial(_scaled, dtype="int16", full=2.0**15),
     (_INTEGERS, 24): _three_bytes,
-    (_INTEGERS, 32): partial(_scaled, dtype=tf.int32, full=2.0**31),
+    (_INTEGERS, 32): partial(_scaled, dtype="int32", full=2.0**31),
     (_PADDED, 32): _three_bytes_in_four,
-    (_FLOATS, 32): partial(_scaled, dtype=tf.float32),
-    (_FLOATS, 64): partial(_scaled, dtype=tf.float64),
+    (_FLOATS, 32): partial(_scaled, dtype="float32"),
+    (_FLOATS, 64): partial(_scaled, dtype="float64"),
 }
 
 
@@ -201,7 +106,7 @@ class Sound:
         rate = _number(data, header + 4, 4)
         matches = tf.stack([(tag == kind) & (bits == size) for kind, size in _READERS])
         data = require(tf.reduce_any(matches) & (channels > 0), NOT_WAV, data)
-        data = require((rate >= 1000) & (rate <= _HIGHEST_RATE), _WRONG_RATE, data)
+        data = require((rate >= 1000) & (rate <= HIGHEST_RATE), WRONG_RATE, data)
         start, size = _chunk(data, b"data")
         # A recorder that streams cannot know the size, and writes 0 or too much.
         rest = tf.cast(tf.strings.length(data), tf.int64) - start

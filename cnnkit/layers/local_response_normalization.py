@@ -5,7 +5,7 @@ import keras
 
 from cnnkit.errors import CnnkitError
 from cnnkit.layers.configured import Configured
-from cnnkit.ops import lrn, placement
+from cnnkit.ops import lrn
 
 
 @keras.saving.register_keras_serializable("cnnkit")
@@ -33,10 +33,8 @@ class LocalResponseNormalization(Configured):
         self.size, self.k, self.alpha, self.beta = size, k, alpha, beta
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
-        with placement.allowing_xla(training is True):
-            return lrn.local_response_normalization(
-                inputs, self.size, self.k, self.alpha, self.beta
-            )
+        settings = (self.size, self.k, self.alpha, self.beta)
+        return lrn.local_response_normalization(inputs, *settings, training is True)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> Sequence[Any]:
         return input_shape

@@ -50,7 +50,7 @@ class LogMelSpectrogram(Configured):
         x = ops.pad(inputs, [(0, 0), (self.window // 2, (self.window + 1) // 2)])
         frames = ops.extract_sequences(x, self.window, self.hop)
         hann = np.hanning(self.window + 1)[:-1].astype("float32")
-        real, imaginary = ops.rfft(frames * (2 * hann / hann.sum()), self._length)
+        real, imaginary = ops.rfft(ops.multiply(frames, 2 * hann / hann.sum()), self._length)
         power = ops.matmul(real * real + imaginary * imaginary, self._bands())
         return ops.log1p(power / _FLOOR) / 4
 

@@ -54,9 +54,9 @@ class Scaling(keras.layers.Layer):
                 row.item() if row.size == 1 else np.tile(row, shape[1]) for row in (centre, factor)
             )
             x = ops.reshape(x, (-1, shape[1] * shape[2]))
-            x = ops.reshape((x - centre) * factor, (-1, *shape))
+            x = ops.reshape(ops.multiply(ops.subtract(x, centre), factor), (-1, *shape))
         else:
-            x = (x - centre) * factor
+            x = ops.multiply(ops.subtract(x, centre), factor)
         if self.unit_length:
             squares = ops.sum(ops.square(x), tuple(range(1, len(x.shape))), keepdims=True)
             x = x * ops.rsqrt(ops.maximum(squares, 1e-12))

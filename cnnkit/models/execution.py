@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnkit import layers, private
+from cnnkit import backend, layers, private
 from cnnkit.errors import require_at_least
 from cnnkit.ops import datasets, placement, planes, reuse, updates
 
@@ -101,10 +101,6 @@ class FastOnCPU(keras.Model):
     def _alone_on_cpu(self) -> bool:
         return placement.on_cpu() and not private.is_distributed(self)
 
-    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        with placement.small_network(self._small):
-            return super().call(inputs, training, mask)
-
     def compile(self, optimizer: Any = "rmsprop", *args: Any, **kwargs: Any) -> None:
         super().compile(optimizer, *args, **kwargs)
         parts = [self.optimizer, *args, kwargs.get("metrics"), kwargs.get("weighted_metrics")]
@@ -128,20 +124,27 @@ class FastOnCPU(keras.Model):
         if self.optimizer is not None:
             self.optimizer.build(self.trainable_variables)
 
-    def train_step(self, *args: Any) -> Any:
-        # Only training gains from XLA, and Keras has one switch for all three steps.
-        if self._compiles_training and placement.on_cpu() and reuse.can_compile():
-            return reuse.call_compiled(super().train_step, *args)
-        with updates.fused(self.optimizer) if self._alone_on_cpu() else nullcontext():
-            return super().train_step(*args)
+    # On PyTorch, Keras compiles a whole step only if these are its own.
+    if backend.is_tensorflow():
 
-    def test_step(self, *args: Any) -> Any:
-        with placement.allowing_xla():
-            return super().test_step(*args)
+        def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+            with placement.small_network(self._small):
+                return super().call(inputs, training, mask)
 
-    def predict_step(self, *args: Any) -> Any:
-        with placement.allowing_xla():
-            return super().predict_step(*args)
+        def train_step(self, *args: Any) -> Any:
+            # Only training gains from XLA, and Keras has one switch for all three steps.
+            if self._compiles_training and placement.on_cpu() and reuse.can_compile():
+                return reuse.call_compiled(super().train_step, *args)
+            with updates.fused(self.optimizer) if self._alone_on_cpu() else nullcontext():
+                return super().train_step(*args)
+
+        def test_step(self, *args: Any) -> Any:
+            with placement.allowing_xla():
+                return super().test_step(*args)
+
+        def predict_step(self, *args: Any) -> Any:
+            with placement.allowing_xla():
+                return super().predict_step(*args)
 
     def predict(
         self,

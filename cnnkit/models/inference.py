@@ -1,14 +1,15 @@
 """Running a model for its answers, through graphs that are traced once."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.models.model import Model, spec_of
 from cnnkit.models.observing import Observed, Observer
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 
 
 def _graph(

@@ -63,6 +63,12 @@ class Model(FastOnCPU):
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(self.accepted(inputs), *args, **kwargs)
 
+    def stateless_call(
+        self, weights: Any, state: Any, inputs: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        """JAX's steps come this way, and not through `__call__`."""
+        return super().stateless_call(weights, state, self.accepted(inputs), *args, **kwargs)
+
     def accepted(self, inputs: Any) -> Any:
         return self.spec.input.accepted(self._scaled(inputs)) if self.spec else inputs
 

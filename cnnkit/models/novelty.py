@@ -21,7 +21,7 @@ def directions(values: Any) -> Any:
 def log_distance(prototypes: np.ndarray | None, values: Any) -> Any:
     """Go by the nearest prototype's cosine. With none, the values are distances already."""
     if prototypes is not None:
-        values = 1 - directions(values) @ prototypes.T.astype("float32")
+        values = 1 - ops.matmul(directions(values), prototypes.T.astype("float32"))
     return ops.log(ops.maximum(ops.min(values, 1), 0) + 1e-3)
 
 

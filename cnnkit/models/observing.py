@@ -7,9 +7,11 @@ import keras
 from keras import ops
 
 from cnnkit.layers import AuxiliaryHead, RBFOutput
+from cnnkit.models.bridge import bridged
 from cnnkit.models.model import Model, spec_of
 from cnnkit.models.provenance import layers_of
 from cnnkit.models.recording import recording
+from cnnkit.optional import tf
 
 FEATURES = "features"
 
@@ -59,8 +61,9 @@ class Observer:
         weighted = [x for x in layers_of(model) if x.weights and not isinstance(x, AuxiliaryHead)]
         self._features = model.get_layer(name) if name else (weighted or model.layers)[-1]
         self._shapes: dict[str, tuple[int, ...]] = {}
+        self.packed = bridged(model, self._packed)
 
-    def packed(self, inputs: Any) -> Any:
+    def _packed(self, inputs: Any) -> Any:
         with recording([self._features, *self._watched]) as steps:
             answers = answer(self._model, inputs)
         seen = {step.layer: step for step in steps}
@@ -74,7 +77,7 @@ class Observer:
     def unpacked(self, rows: Any) -> Observed:
         parts, start = {}, 0
         for name, shape in self._shapes.items():
-            parts[name] = ops.reshape(rows[:, start : start + math.prod(shape)], (-1, *shape))
+            parts[name] = tf.reshape(rows[:, start : start + math.prod(shape)], (-1, *shape))
             start += math.prod(shape)
         return Observed(parts.pop(""), parts)
 
@@ -84,5 +87,7 @@ class Observer:
         outputs = {FEATURES: observed.layers[FEATURES]}
         outputs |= spec_of(self._model).output.served(observed.answers)
         if novelty is not None:
-            outputs["unknown"] = novelty.of(observed.layers) > novelty.threshold
+            outputs["unknown"] = (
+                bridged(self._model, novelty.of)(observed.layers) > novelty.threshold
+            )
         return outputs

@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from cnnkit import backend
 from cnnkit import layers as own
 from cnnkit.activations import scaled_tanh
 from cnnkit.errors import CnnkitError, choose
@@ -198,7 +199,7 @@ def vary(
         raise CnnkitError(f"`layers` must give a Keras layer or None for {wrong[0]!r}.")
     changes = _Changes(model, kinds, named)
     try:
-        with model.distribute_strategy.scope():
+        with backend.scope_of(model):
             plain = changes.rebuilt(model)
     except ValueError as error:
         if isinstance(error, CnnkitError):
@@ -229,7 +230,7 @@ def vary(
         parts=Parts(),
         variations={**spec.variations, **record},
     )
-    with model.distribute_strategy.scope():
+    with backend.scope_of(model):
         varied = Model(plain.input, plain.output, name=model.name, spec=spec)
     varied.trained_on = model.trained_on
     if not record:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
 from keras import ops
 
 from cnnkit.ops import placement, planes, winograd
 from cnnkit.ops.elementwise import Activation, add_bias, identity, is_elementwise
 from cnnkit.ops.geometry import Geometry
+from cnnkit.optional import tf
 
 
 def _shares(tensor: Any, count: int) -> list[Any]:

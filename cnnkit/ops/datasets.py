@@ -1,13 +1,16 @@
 """Pieces of tf.data pipelines."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+
+from cnnkit.optional import tf
 
 # From examples' places in their split and a row of uniform numbers for each, to a batch.
-Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+Fetch = Callable[["tf.Tensor", "tf.Tensor"], "tf.Tensor"]
 
 
 def gathering(values: np.ndarray) -> Fetch:

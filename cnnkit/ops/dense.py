@@ -1,12 +1,13 @@
 """The product of a batch and a large matrix of weights."""
 
-from typing import Any
+from __future__ import annotations
 
-import tensorflow as tf
+from typing import Any
 
 from cnnkit.ops import placement
 from cnnkit.ops.elementwise import Activation, add_bias
 from cnnkit.ops.gradients import custom_gradient
+from cnnkit.optional import tf
 
 _LARGE = 1 << 20
 

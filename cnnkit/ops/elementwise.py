@@ -1,10 +1,14 @@
 """Bias and activation, in the forms that TensorFlow fuses with the product before them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
 import keras
-import tensorflow as tf
+
+from cnnkit import backend
+from cnnkit.optional import tf
 
 Activation = Callable[[Any], Any]
 _NAMES = {"linear", "relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "tanh", "sigmoid"}
@@ -23,4 +27,4 @@ def is_elementwise(activation: Activation) -> bool:
 def add_bias(x: Any, bias: Any) -> Any:
     if bias is None:
         return x
-    return tf.nn.bias_add(x, bias) if isinstance(x, tf.Tensor) else x + bias
+    return tf.nn.bias_add(x, bias) if backend.is_tf_tensor(x) else x + bias

@@ -1,12 +1,15 @@
 """Bringing a batch of pictures to a model's input size, without resizing them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
-import tensorflow as tf
 from keras import ops
 
+from cnnkit import backend
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 
 
 def centre(images: Any, height: int, width: int) -> Any:
@@ -37,7 +40,7 @@ def as_input(images: Any, shape: tuple[int, ...], resize: tuple[int, int]) -> An
     accepted = " or ".join(dict.fromkeys(map(str, (shape, resized))))
     complaint = f"The model takes a batch of images, each of shape {accepted}; got"
     # Once Keras has seen two forms of input, it traces a graph that knows neither.
-    if isinstance(images, tf.Tensor) and not images.shape[1:].is_fully_defined():
+    if backend.is_tf_tensor(images) and not images.shape[1:].is_fully_defined():
         return _as_input_at_run_time(images, shape, resize, complaint)
     given = tuple(images.shape[1:])
     if len(given) == 2 and shape[2] == 1:

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-import tensorflow as tf
+from cnnkit.optional import tf
 
 
 def custom_gradient(function: Callable[..., tuple[Any, Any]]) -> Callable[..., Any]:
@@ -15,7 +15,6 @@ def custom_gradient(function: Callable[..., tuple[Any, Any]]) -> Callable[..., A
     graph. Here the graph owns the function, and the table has only a weak reference.
     """
 
-    @functools.wraps(function)
     def forward(*inputs: Any) -> tuple[Any, Any]:
         result, backward = function(*inputs)
         if tf.executing_eagerly():
@@ -25,4 +24,8 @@ def custom_gradient(function: Callable[..., tuple[Any, Any]]) -> Callable[..., A
         weak = weakref.proxy(backward)
         return result, lambda *upstream: weak(*upstream)
 
-    return tf.custom_gradient(forward)
+    @functools.wraps(function)
+    def call(*inputs: Any) -> Any:
+        return tf.custom_gradient(forward)(*inputs)
+
+    return call

@@ -1,12 +1,13 @@
 """Layer normalisation along the last axis."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 
 
 def suits(x: Any) -> bool:

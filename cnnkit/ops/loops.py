@@ -1,9 +1,11 @@
 """Loops inside a graph, which keep a large job's memory to that of one piece."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import tensorflow as tf
+from cnnkit.optional import tf
 
 
 def joined(

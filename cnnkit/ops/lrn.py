@@ -1,16 +1,18 @@
 """Local response normalisation along the last axis."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from cnnkit.ops import placement
 from cnnkit.ops.elementwise import add_bias
 from cnnkit.ops.gradients import custom_gradient
+from cnnkit.optional import tf
 
 
 def _power(base: Any, beta: float) -> Any:
@@ -64,12 +66,14 @@ def by_xla(size: int, k: float, alpha: float, beta: float) -> Callable[[tf.Tenso
     return normalise
 
 
-def local_response_normalization(x: Any, size: int, k: float, alpha: float, beta: float) -> Any:
+def local_response_normalization(
+    x: Any, size: int, k: float, alpha: float, beta: float, training: bool = False
+) -> Any:
     # In half precision, the squares of ordinary activations would overflow.
     wide = x if "float64" in str(x.dtype) else ops.cast(x, "float32")
     if not placement.lowers(wide):
         result = direct(wide, size, k, alpha, beta)
-    elif placement.may_compile():
+    elif training or placement.may_compile():
         result = by_xla(size, k, alpha, beta)(wide)
     else:
         result = by_band_matrix(wide, size, k, alpha, beta)

@@ -7,10 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-import keras
-import tensorflow as tf
-
-from cnnkit import private
+from cnnkit import backend, private
+from cnnkit.optional import tf
 
 _xla_allowed = ContextVar("xla_allowed", default=False)
 _plain = ContextVar("plain", default=os.environ.get("CNNKIT_PLAIN_OPS", "0") != "0")
@@ -24,7 +22,7 @@ def _has_accelerator() -> bool:
 
 def on_cpu() -> bool:
     """Say whether to use the algorithms and settings that we have for TensorFlow on a CPU."""
-    return keras.backend.backend() == "tensorflow" and not (_has_accelerator() or _plain.get())
+    return backend.is_tensorflow() and not (_has_accelerator() or _plain.get())
 
 
 def lowers(x: Any) -> bool:
@@ -68,9 +66,9 @@ def plain_ops() -> AbstractContextManager[None]:
     return _setting(_plain, True)
 
 
-def allowing_xla(allowed: bool = True) -> Any:
+def allowing_xla() -> Any:
     """Mark a graph as one that is never exported. TF Serving has XLA turned off."""
-    return _setting(_xla_allowed, allowed or _xla_allowed.get())
+    return _setting(_xla_allowed, True)
 
 
 def may_compile() -> bool:

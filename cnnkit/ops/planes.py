@@ -8,19 +8,20 @@ Each function returns an ordinary channels-last tensor that remembers its planes
 layer takes those, nothing reads the ordinary tensor and the graph never computes it.
 """
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import private
 from cnnkit.ops import placement, rows
+from cnnkit.ops.elementwise import Activation, identity
 from cnnkit.ops.geometry import Geometry
 from cnnkit.ops.gradients import custom_gradient
+from cnnkit.optional import tf
 
-Activation = Callable[[tf.Tensor], tf.Tensor]
 _MOST_ROWS = 40_000
 _MOST_CHANNELS = 32
 # Floats in a cache line.
@@ -203,7 +204,7 @@ def pool(
     size: tuple[int, int],
     strides: tuple[int, int],
     kind: str,
-    finish: Activation = tf.identity,
+    finish: Activation = identity,
 ) -> tf.Tensor:
     """Take each whole window's "sum" or "max". `finish` is given them with channels on axis -2."""
     *sides, channels = planes.index.shape

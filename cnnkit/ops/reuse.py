@@ -4,14 +4,15 @@ TensorFlow never frees what it has compiled with XLA, which is tens of megabytes
 step. So a model that is built again runs the code of the first one, on its own variables.
 """
 
+from __future__ import annotations
+
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 
 _NAMING_ATTRIBUTES = {"_gradient_op_type", "_user_specified_name", "_class"}
 _lock = threading.Lock()

@@ -1,8 +1,9 @@
 """Gathering rows of a matrix, which is how the lowerings cut out patches and tiles."""
 
-import tensorflow as tf
+from __future__ import annotations
 
 from cnnkit.ops.gradients import custom_gradient
+from cnnkit.optional import tf
 
 
 def take(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -4,13 +4,15 @@ Every sentence has as many zero vectors before and after it as the widest filter
 window starts at each of those before it and at each word.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
-import tensorflow as tf
 from keras import ops
 
 from cnnkit.ops import placement, rows
+from cnnkit.optional import tf
 
 
 def _framed(ids: Any, kernels: Sequence[Any]) -> tuple[Any, Any, int]:

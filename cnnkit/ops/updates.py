@@ -1,12 +1,13 @@
 """An optimizer's update of a large weight as one pass over memory."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import tensorflow as tf
-
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 
 _LARGE = 1 << 18
 

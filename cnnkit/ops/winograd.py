@@ -4,14 +4,16 @@ Each tile of the input is taken to points at which convolving is multiplying, wh
 five times fewer products. Every step is one gather or one matrix product.
 """
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.ops import rows
 from cnnkit.ops.geometry import Geometry
+from cnnkit.optional import tf
 
 # With infinity as the eighth. More points would lose more than 1e-4 of the largest value.
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)

@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
+from cnnkit import backend
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.layers import Conv2D, SCells
 from cnnkit.models import inference
+from cnnkit.models.bridge import bridged
 from cnnkit.models.model import spec_of
 from cnnkit.models.observing import answer
+from cnnkit.optional import tf
 from cnnkit.plots import drawing, tracing
 
 if TYPE_CHECKING:
@@ -76,9 +78,11 @@ def feature_maps(model: keras.Model, picture: Any, layer: str | None = None) -> 
         chosen = {names[place]: spatial[names[place]] for place in places}
     figure = drawing.new_figure(9, 4.4 if layer else 1.25 * max(len(chosen), 1))
     grid = figure.add_gridspec(max(len(chosen), 1), 2, width_ratios=(1, 5))
-    drawing.show(figure.add_subplot(grid[:, 0]), inputs[0].numpy(), "input")
+    drawing.show(figure.add_subplot(grid[:, 0]), inputs[0], "input")
     for row, (name, values) in enumerate(chosen.items()):
-        maps = np.moveaxis(np.asarray(values[0], "float32"), -1, 0)[..., None]
+        maps = np.moveaxis(keras.ops.convert_to_numpy(values[0]).astype("float32"), -1, 0)[
+            ..., None
+        ]
         liveliest = np.sort(np.argsort(-maps.std((1, 2, 3)))[: 128 if layer else 8])
         tiles = drawing.mosaic(maps[liveliest], None if layer else 8, np.nan)
         title = f"{name}: {len(liveliest)} of {len(maps)} maps, {maps.shape[1]}x{maps.shape[2]}"
@@ -87,9 +91,11 @@ def feature_maps(model: keras.Model, picture: Any, layer: str | None = None) -> 
 
 
 def projections(
-    model: keras.Model, inputs: tf.Tensor, layer: keras.Layer, count: int
+    model: keras.Model, inputs: np.ndarray, layer: keras.Layer, count: int
 ) -> dict[int, np.ndarray]:
     """Take the strongest activation of each of the strongest maps down to the pixels."""
+    backend.require_tensorflow("The deconvnet")
+    inputs = tf.constant(inputs)
     with tracing.deconvolving(model), tf.GradientTape(persistent=True) as tape:
         tape.watch(inputs)
         maps = next(step.output for step in tracing.steps(model, inputs) if step.layer is layer)
@@ -126,7 +132,7 @@ def deconvnet(
         )
         limit = np.percentile(abs(values[seen]), 99.5)
         pictures.append(drawing.about_grey(values[seen].clip(-limit, limit)))
-        patches.append(inputs[0].numpy()[seen])
+        patches.append(inputs[0][seen])
     titles = [f"map {number}" for number in found]
     figure = drawing.gallery([*pictures, *patches], titles + [""] * len(titles), len(titles))
     figure.suptitle(
@@ -137,9 +143,9 @@ def deconvnet(
     return figure
 
 
-def occluded(model: keras.Model, inputs: tf.Tensor, label: int) -> np.ndarray:
+def occluded(model: keras.Model, inputs: np.ndarray, label: int) -> np.ndarray:
     """Return the class's mean probability while each pixel is under a plain square."""
-    pixels = inputs[0].numpy()
+    pixels = inputs[0]
     sides = [max(size // 4, 1) for size in pixels.shape[:2]]
     starts = [
         np.unique(np.linspace(0, size - side, _OCCLUSIONS_A_SIDE).round().astype(int))
@@ -148,7 +154,7 @@ def occluded(model: keras.Model, inputs: tf.Tensor, label: int) -> np.ndarray:
     covers = np.zeros((len(starts[0]), len(starts[1]), *pixels.shape[:2], 1), bool)
     for row, column in np.ndindex(covers.shape[:2]):
         covers[row, column, starts[0][row] :, starts[1][column] :][: sides[0], : sides[1]] = True
-    score = inference.for_inference(lambda batch: answer(model, batch)[:, label])
+    score = inference.for_inference(bridged(model, lambda batch: answer(model, batch)[:, label]))
     plain = np.median(pixels, (0, 1))
     scores = np.array([score(np.where(row, plain, pixels)) for row in covers])
     return np.einsum("ab,abyx->yx", scores, covers[..., 0]) / covers[..., 0].sum((0, 1))
@@ -163,14 +169,16 @@ def occlusion(model: keras.Model, picture: Any, label: str | None = None) -> "Fi
     'probability of 3, when covered'
     """
     inputs, names = tracing.one_input(model, picture), spec_of(model).classes.names
-    probabilities = answer(model, inputs)[0].numpy()
+    probabilities = keras.ops.convert_to_numpy(
+        answer(model, keras.ops.convert_to_tensor(inputs))[0]
+    )
     if probabilities.ndim != 1:
         raise CnnkitError("An occlusion map needs a model with one class for a picture.")
     numbers = {name: number for number, name in enumerate(names)}
     place = int(probabilities.argmax()) if label is None else choose("class", str(label), numbers)
     figure, name = drawing.new_figure(6.6, 3), drawing.shortened(names[place])
     left, right = figure.subplots(1, 2)
-    drawing.show(left, inputs[0].numpy(), f"{name}: {probabilities[place]:.0%}")
+    drawing.show(left, inputs[0], f"{name}: {probabilities[place]:.0%}")
     title = f"probability of {name}, when covered"
     covered = occluded(model, inputs, place)
     figure.colorbar(drawing.show(right, covered, title, cmap="viridis", vmin=0, vmax=covered.max()))

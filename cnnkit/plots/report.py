@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cnnkit import progress
+from cnnkit import backend, progress
 from cnnkit.data import Data, Split, pipeline
 from cnnkit.inputs import FramePairInput, ImageInput, TextInput
 from cnnkit.models.model import Model, spec_of
@@ -79,6 +79,7 @@ def _of_the_network(
         picture = input_spec.to_input(next(split.subset(np.array([right])).prepared(input_spec)))[0]
         if convolutions:
             yield "Feature maps", partial(insides.feature_maps, model, picture)
+        if convolutions and backend.is_tensorflow():
             yield (
                 "What excites a late layer",
                 partial(insides.deconvnet, model, picture, convolutions[-1].name),

@@ -7,7 +7,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.data.example_files import read_input
 from cnnkit.data.images import ArrayImages
@@ -17,6 +16,7 @@ from cnnkit.models.model import spec_of
 from cnnkit.models.provenance import layers_of
 from cnnkit.models.recording import Step, recording, replaced
 from cnnkit.ops.gradients import custom_gradient
+from cnnkit.optional import tf
 
 
 def leaves(model: keras.Layer) -> list[keras.Layer]:
@@ -27,20 +27,21 @@ def layer_called(model: keras.Model, name: str) -> keras.Layer:
     return choose("layer", name, {layer.name: layer for layer in leaves(model)})
 
 
-def one_input(model: keras.Model, picture: Any) -> tf.Tensor:
+def one_input(model: keras.Model, picture: Any) -> np.ndarray:
     """Return a file, or an array of pixels, as the model's input in a batch of one."""
     image = spec_of(model).image
     if isinstance(picture, str | os.PathLike):
-        return tf.constant(read_input(picture, model)[None])
+        return read_input(picture, model)[None]
     pixels = np.asarray(picture)
     if pixels.shape == image.shape:
-        return tf.constant(pixels[None], tf.float32)
-    return image.to_input(ArrayImages("`picture`", pixels[None]).prepared(image).gather([0]))
+        return pixels[None].astype("float32")
+    canvases = ArrayImages("`picture`", pixels[None]).prepared(image).gather([0])
+    return image.to_input(canvases).numpy()
 
 
 def steps(model: keras.Model, inputs: Any) -> list[Step]:
     with recording(leaves(model)) as found:
-        model(inputs, training=False)
+        model(keras.ops.convert_to_tensor(inputs), training=False)
     return [step for step in found if not isinstance(step.layer, AuxiliaryHead)]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Signature
 from cnnkit.models.provenance import layers_of
+from cnnkit.optional import tf
 from cnnkit.serving.session import ServedModel, first_line
 
 _RANDOM_OP = re.compile(r"Random|TruncatedNormal|Multinomial|RngReadAndSkip|SampleDistorted")

@@ -14,7 +14,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import anyio
-import tensorflow as tf
 import uvicorn
 from google.protobuf import json_format
 from starlette.applications import Starlette
@@ -24,6 +23,7 @@ from starlette.routing import Route
 
 from cnnkit import progress
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 from cnnkit.serving import rest
 from cnnkit.serving.manager import Manager, Versions
 from cnnkit.serving.rest import RequestError

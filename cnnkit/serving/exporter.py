@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from cnnkit import files
@@ -19,6 +18,7 @@ from cnnkit.inputs.base import Signature
 from cnnkit.layers import AuxiliaryHead
 from cnnkit.models import registry
 from cnnkit.models.provenance import layers_of
+from cnnkit.optional import tf
 from cnnkit.serving import checks, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
 from cnnkit.serving.signatures import signatures

@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
 from filelock import FileLock
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
@@ -15,6 +14,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
+from cnnkit.optional import tf
 from cnnkit.serving.session import warmup_requests
 
 CONFIG_FILE = "models.config"

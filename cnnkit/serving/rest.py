@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+
+from cnnkit.optional import tf
 
 MOST_INSTANCES = 10_000
 _MOST_DIMENSIONS = 16

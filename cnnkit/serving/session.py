@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from cnnkit import batching, private
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _ROWS_AT_ONCE = 32

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.inputs.base import Signature, Tensors
 from cnnkit.models.model import Model, spec_of
 from cnnkit.models.observing import FEATURES, Observer
+from cnnkit.optional import tf
 
 T = TypeVar("T")
 

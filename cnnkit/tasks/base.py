@@ -1,18 +1,20 @@
 """What every task can be asked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.augment.base import Augmentation
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Input, Tensors
 from cnnkit.layers import Dense
 from cnnkit.ops.datasets import Fetch, gathering
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks.figures import Result, Suspect
 
@@ -74,7 +76,7 @@ class Task:
         """Read a builder's `classes` argument."""
         return cls()
 
-    def with_classes(self) -> "Task":
+    def with_classes(self) -> Task:
         """Return this task, if its outputs stand for classes."""
         raise CnnkitError(
             f"This model gives {self.description}, not classes. Build it with `classes` and "
@@ -177,20 +179,20 @@ class Task:
         """Return the input that a model needs for this task."""
         return input_spec
 
-    def inherited(self, trained: "Task") -> "Task | None":
+    def inherited(self, trained: Task) -> Task | None:
         """Return this task with all that a trained model has fitted, if its head would serve."""
         return self if type(trained) is type(self) else None
 
     # Training.
 
-    def adapted(self, split: "Split") -> Self:
+    def adapted(self, split: Split) -> Self:
         """Return this task fitted to training data, unless it has been fitted."""
         return self
 
-    def has_targets(self, split: "Split") -> bool:
+    def has_targets(self, split: Split) -> bool:
         return True
 
-    def require_like(self, split: "Split") -> None:
+    def require_like(self, split: Split) -> None:
         if split.task.kind != self.kind:
             raise CnnkitError(
                 f"The model gives {self.description}, and {split.examples.origin} has "
@@ -198,11 +200,11 @@ class Task:
                 f"data with `task={self.kind!r}`."
             )
 
-    def targets(self, split: "Split") -> np.ndarray:
+    def targets(self, split: Split) -> np.ndarray:
         """Return a split's targets as this model needs them."""
         return split.targets
 
-    def fetch(self, split: "Split", input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
+    def fetch(self, split: Split, input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
         return gathering(self.targets(split))
 
     def loss(self, from_scores: bool, stage: Stage | None = None) -> Any:
@@ -229,9 +231,9 @@ class Task:
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
         """Return the answers for these values of the layer `scores`."""
-        return np.asarray(self.finished(scores))
+        return keras.ops.convert_to_numpy(self.finished(scores))
 
-    def balanced(self, train: "Split") -> Self:
+    def balanced(self, train: Split) -> Self:
         """Return this task with answers that do not favour the commoner classes."""
         return self
 

@@ -1,17 +1,19 @@
 """One class for each example."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import losses, statistics
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Tensors
 from cnnkit.layers import Scaling
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
@@ -204,7 +206,7 @@ class Classes(NamedClasses):
             return Scaling(centre=[1, 0], spread=[-1, 1], name="probabilities")(outputs)
         return super().after_own_head(outputs, activation)
 
-    def targets(self, split: "Split") -> np.ndarray:
+    def targets(self, split: Split) -> np.ndarray:
         self.require_like(split)
         return self.numbering(split, np.unique(split.targets))[split.targets]
 
@@ -237,7 +239,7 @@ class Classes(NamedClasses):
         scores[np.arange(len(targets)), targets] = RIDGE_MARGIN * rarity[targets] ** 0.2
         return scores, rarity[targets]
 
-    def balanced(self, train: "Split") -> Self:
+    def balanced(self, train: Split) -> Self:
         return self.with_offsets(np.bincount(self.targets(train), minlength=self.units), 1.0)
 
     def calibrated(self, validate: Validate) -> Self:

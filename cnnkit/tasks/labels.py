@@ -1,5 +1,7 @@
 """Any number of labels for each example."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -8,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from cnnkit.inputs.base import Tensors
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.base import RIDGE_MARGIN, Answered, Refusals, RidgeTargets, Validate, joined
@@ -232,7 +234,7 @@ class Labels(NamedClasses):
     def _scores_of(self, probabilities: Any) -> Any:
         return super()._scores_of(probabilities) - super()._scores_of(1 - probabilities)
 
-    def targets(self, split: "Split") -> np.ndarray:
+    def targets(self, split: Split) -> np.ndarray:
         self.require_like(split)
         present, ours = (
             np.flatnonzero(split.targets.any(0)),

@@ -1,17 +1,19 @@
 """The probability that a tracker's object is at each place."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
-import tensorflow as tf
 from keras import ops
 
 from cnnkit import statistics
 from cnnkit.augment.base import Augmentation, with_noise
 from cnnkit.inputs.base import Input, Tensors
 from cnnkit.ops.datasets import Fetch
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks.base import Answered, Task
 from cnnkit.tasks.classes import Accuracy
@@ -99,7 +101,7 @@ class Map(Task):
     def answers(self, outputs: tf.Tensor) -> tf.Tensor:
         return outputs if self.probabilities else ops.softmax(outputs, (1, 2))
 
-    def fetch(self, split: "Split", input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
+    def fetch(self, split: Split, input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
         def maps(_: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
             pairs: Any
             pairs, share = with_noise(augment, noise)[-1]

@@ -1,5 +1,7 @@
 """One class for each pixel."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from cnnkit import statistics
@@ -17,6 +18,7 @@ from cnnkit.inputs.base import Input, Tensors
 from cnnkit.layers import Conv2D
 from cnnkit.ops.datasets import Fetch, gathering
 from cnnkit.ops.framing import centre
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks import figures
 from cnnkit.tasks.base import Answered, Refusals, Validate, for_each_example, joined
@@ -37,6 +39,15 @@ class PixelAccuracy(Accuracy):
                 sample_weight[:, None, None] if len(sample_weight.shape) == 1 else sample_weight
             )
         return super().update_state(y_true, y_pred, counted)
+
+
+@keras.saving.register_keras_serializable("cnnkit")
+class PixelCrossEntropy(keras.losses.SparseCategoricalCrossentropy):
+    """Keras's own loss has no gradient on PyTorch for a map of probabilities, only of scores."""
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        scores = ops.log(ops.maximum(y_pred, keras.config.epsilon()))
+        return keras.losses.sparse_categorical_crossentropy(y_true, scores, True, UNLABELLED)
 
 
 def _smoothed_loss(smoothing: float, from_scores: bool, masks: Any, answers: Any) -> Any:
@@ -141,7 +152,7 @@ class Mask(NamedClasses):
             else replace(image, resize=image.crop, framing="stretch")
         )
 
-    def fetch(self, split: "Split", input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
+    def fetch(self, split: Split, input_spec: Input, augment: Sequence[Augmentation]) -> Fetch:
         numbers = np.full(256, UNLABELLED, "int32")
         numbers[: split.task.units] = self.numbering(split, range(len(split.class_names)))
         store, rows = split.column.at_size(input_spec.canvas[:2]), gathering(split.rows)
@@ -157,6 +168,8 @@ class Mask(NamedClasses):
     def loss(self, from_scores: bool, stage: Stage | None = None) -> Any:
         if stage and stage.smoothing:
             return partial(_smoothed_loss, stage.smoothing, from_scores)
+        if not from_scores and keras.backend.backend() == "torch":
+            return PixelCrossEntropy()
         return keras.losses.SparseCategoricalCrossentropy(from_scores, UNLABELLED)
 
     def metric(self, from_scores: bool) -> keras.metrics.Metric:
@@ -182,7 +195,7 @@ class Mask(NamedClasses):
             )
         return arguments | {"sample_weight": table[np.asarray(y, int)]}
 
-    def balanced(self, train: "Split") -> Self:
+    def balanced(self, train: Split) -> Self:
         masks = train.column.at_size((64, 64)).gather(train.sample(2000).rows).numpy()
         theirs = np.bincount(masks.ravel(), minlength=256)[: train.task.units]
         numbers = self.numbering(train, range(train.task.units))

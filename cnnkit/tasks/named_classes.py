@@ -1,5 +1,7 @@
 """What the tasks share whose outputs are probabilities of named classes."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import ops
 from natsort import natsorted, ns
 
 from cnnkit import private
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 from cnnkit.tasks.base import Task
 from cnnkit.tasks.spellings import spelling_key
 
@@ -160,11 +162,11 @@ class NamedClasses(Task):
     def _tempered(self, scores: Any) -> Any:
         scores = scores / self.temperature
         if self.offsets:
-            scores = scores + np.array(self.offsets, "float32")
+            scores = ops.add(scores, np.array(self.offsets, "float32"))
         return keras.activations.get(self.activation)(scores)
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
-        return np.asarray(self._tempered(scores))
+        return ops.convert_to_numpy(self._tempered(scores))
 
     def with_offsets(self, counts: np.ndarray, strength: float) -> Self:
         """Take each class's share out of its odds (Menon et al. 2021), if the shares are uneven."""
@@ -188,7 +190,7 @@ class NamedClasses(Task):
         named = self.named or trained.named
         return replace(trained, probabilities=self.probabilities, named=named) if fits else None
 
-    def adapted(self, split: "Split") -> Self:
+    def adapted(self, split: Split) -> Self:
         """Let a model that was built with a count of classes learn what they are called."""
         self.require_like(split)
         if self.named or set(split.class_names) <= set(self.names):
@@ -197,13 +199,13 @@ class NamedClasses(Task):
             raise self._wrong_count(split)
         return replace(self, names=split.task.names, named=True)
 
-    def _wrong_count(self, split: "Split") -> CnnkitError:
+    def _wrong_count(self, split: Split) -> CnnkitError:
         return CnnkitError(
             f"The data has {len(split.class_names)} classes and the model {len(self.names)}. "
             "Build it with `classes=data.task`."
         )
 
-    def numbering(self, split: "Split", needed: Iterable[int]) -> np.ndarray:
+    def numbering(self, split: Split, needed: Iterable[int]) -> np.ndarray:
         """Return our number for each of a split's classes: by name, or by place if we have none."""
         self.require_like(split)
         theirs = split.task.names

@@ -1,5 +1,7 @@
 """A number for each example."""
 
+from __future__ import annotations
+
 import math
 import re
 import unicodedata
@@ -11,11 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Tensors
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks.base import Answered, Refusals, RidgeTargets, Task, for_each_example, joined
 from cnnkit.tasks.figures import Mistake, Result, Suspect
@@ -211,14 +213,14 @@ class Number(Task):
             is_same = is_same and shift < self.spread and 0.5 < ratio < 2
         return trained if is_same else None
 
-    def adapted(self, split: "Split") -> Self:
+    def adapted(self, split: Split) -> Self:
         self.require_like(split)
         if self.spread is not None:
             return self
         values = split.targets.astype(float)
         return replace(self, centre=float(values.mean()), spread=float(values.std()) or 1.0)
 
-    def targets(self, split: "Split") -> np.ndarray:
+    def targets(self, split: Split) -> np.ndarray:
         self.require_like(split)
         return split.targets[:, None]
 

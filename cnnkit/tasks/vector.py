@@ -1,14 +1,16 @@
 """Features, as from a network without its top, or a row of numbers that is learned."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Tensors
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.tasks.base import Answered, Task
 from cnnkit.tasks.figures import Result
@@ -48,10 +50,10 @@ class Vector(Task):
     def counts(self, targets: np.ndarray, among: np.ndarray) -> dict[str, int]:
         return {"unlabelled": len(targets)}
 
-    def has_targets(self, split: "Split") -> bool:
+    def has_targets(self, split: Split) -> bool:
         return isinstance(split.task, Vector) and bool(split.task.size)
 
-    def adapted(self, split: "Split") -> "Vector":
+    def adapted(self, split: Split) -> Vector:
         if self.size and self.has_targets(split) and split.task.units != self.size:
             raise CnnkitError(
                 f"The data's vectors have {split.task.units} values, and the model gives "

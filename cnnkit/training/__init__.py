@@ -1,18 +1,5 @@
-"""The trainer and its parts. Those listed here also serve plain `fit`."""
+"""The trainer and its parts. Those listed in __init__.pyi also serve plain `fit`."""
 
-from cnnkit.tasks.figures import accuracy_in_words
-from cnnkit.tasks.mask import MaskEvaluation
-from cnnkit.training.distribution import strategy
-from cnnkit.training.kernels import learn_kernels
-from cnnkit.training.optimizers import Momentum, Muon
-from cnnkit.training.resume import Resume
+import lazy_loader
 
-__all__ = [
-    "MaskEvaluation",
-    "Momentum",
-    "Muon",
-    "Resume",
-    "accuracy_in_words",
-    "learn_kernels",
-    "strategy",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,10 +8,10 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from cnnkit import private
+from cnnkit import backend, private
 from cnnkit.errors import CnnkitError
+from cnnkit.optional import tf
 
 
 class _Workers(tf.distribute.MultiWorkerMirroredStrategy):
@@ -38,22 +38,32 @@ def _workers() -> tf.distribute.Strategy:
     return _Workers()
 
 
-def strategy() -> tf.distribute.Strategy:
+def strategy(may_share: bool = True) -> tf.distribute.Strategy:
     """Return the strategy for this process. Call it before anything else uses TensorFlow.
 
     That is the one in scope, if any; all workers, if `TF_CONFIG` is set; all GPUs, if there are
-    several; and otherwise the one device.
+    several; and otherwise the one device. On another backend it is always the one device.
+
+    Args:
+        may_share: False keeps to one GPU, for a method of learning that cannot use several.
 
     >>> with cnnkit.training.strategy().scope():
     ...     model = cnnkit.models.lenet5()
     """
-    if tf.distribute.has_strategy():
-        return tf.distribute.get_strategy()
-    if os.environ.get("TF_CONFIG"):
-        return _workers()
-    if len(tf.config.list_logical_devices("GPU")) > 1:
+    if tf.distribute.has_strategy() or os.environ.get("TF_CONFIG"):
+        backend.require_tensorflow("Training under TF_CONFIG or a tf.distribute strategy")
+        return tf.distribute.get_strategy() if tf.distribute.has_strategy() else _workers()
+    if may_share and backend.is_tensorflow() and len(tf.config.list_logical_devices("GPU")) > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.get_strategy()
+
+
+def of(model: keras.Model) -> tf.distribute.Strategy:
+    return model.distribute_strategy if backend.is_tensorflow() else tf.distribute.get_strategy()
+
+
+def replicas(model: keras.Model) -> int:
+    return of(model).num_replicas_in_sync
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
@@ -93,7 +103,7 @@ def feed(strategy: tf.distribute.Strategy, batches: Callable[..., tf.data.Datase
 
 def separate_random_streams(model: keras.Model) -> None:
     """Give each replica its own dropout masks. The first keeps the seed that is saved."""
-    strategy = model.distribute_strategy
+    strategy = of(model)
     states = [v.value for v in model.variables if v.name.startswith("seed_generator_state")]
     if strategy.num_replicas_in_sync == 1 or not states:
         return

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit import progress
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError
 from cnnkit.models import inference
 from cnnkit.models.model import Model, spec_of
+from cnnkit.optional import tf
 from cnnkit.tasks.figures import Result
+from cnnkit.tasks.figures import accuracy_in_words as accuracy_in_words
+from cnnkit.tasks.mask import MaskEvaluation as MaskEvaluation
 
 
 def answered(

@@ -8,10 +8,10 @@ It is safe if none does, and the first part alone tells every class from every o
 from typing import Literal
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.data import Split
 from cnnkit.inputs import ImageInput
+from cnnkit.optional import tf
 
 Verdict = Literal["safe", "harmful", "unsure"]
 

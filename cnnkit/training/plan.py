@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import tensorflow as tf
-
+from cnnkit import backend
 from cnnkit.data import Data
 from cnnkit.models.model import Model
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.training import methods
+from cnnkit.training import distribution, methods
 
 
 def _count(number: int, noun: str) -> str:
@@ -15,9 +14,10 @@ def _count(number: int, noun: str) -> str:
 
 
 def _device(model: Model) -> str:
-    if (replicas := model.distribute_strategy.num_replicas_in_sync) > 1:
+    if (replicas := distribution.replicas(model)) > 1:
         return f"{replicas} devices"
-    return "the GPU" if tf.config.list_logical_devices("GPU") else "the CPU"
+    device = "the GPU" if backend.uses_gpu() else "the CPU"
+    return device if backend.is_tensorflow() else f"{device} with {backend.name()}"
 
 
 def _stage(stage: Stage, examples: int) -> str:
@@ -38,6 +38,8 @@ def in_words(model: Model, data: Data, recipe: Recipe, no_flips: str) -> Iterato
     changes = "".join(f" with {name}={value}" for name, value in spec.variations.items())
     sizes = [f"{len(split):,} {name}" for name, split in data.splits.items()]
     yield f"Training {model.name}{changes} on {_device(model)}, to give {spec.output.description}."
+    if advice := backend.unused_gpu():
+        yield advice
     yield f"{spec.input.noun.capitalize()}: {', '.join(sizes)}."
     for reason, names in data.left_out.items():
         yield f"Left out the {reason}: {len(names):,}, such as {names[0]}."

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnkit import files, private
+from cnnkit import backend, files, private
 from cnnkit.errors import CnnkitError
 from cnnkit.training import distribution
 from cnnkit.training.callbacks import Diverged, Logs, require_finite
@@ -46,7 +46,7 @@ class Resume(keras.callbacks.Callback):
     @contextmanager
     def watching(self, model: keras.Model, dataset: Any, others: Sequence[Any]) -> Iterator[None]:
         """Called by `cnnkit.Model.fit`, which shows this callback what Keras does not."""
-        self._writes = distribution.is_chief(model.distribute_strategy)
+        self._writes = distribution.is_chief(distribution.of(model))
         self._others, self._dataset = others, dataset
         for other in others:
             if isinstance(other, keras.callbacks.CSVLogger) and self.path.exists():
@@ -80,13 +80,13 @@ class Resume(keras.callbacks.Callback):
                 "`Resume` needs a cnnkit model: a builder's, or one that `cnnkit.describe` returns."
             )
         if not self.model.optimizer.built:
-            with self.model.distribute_strategy.scope():
+            with backend.scope_of(self.model):
                 self.model.optimizer.build(self.model.trainable_variables)
         self._history: dict[str, list[float]] = {}
         self._epochs: list[int] = []
         if self.path.exists():
             self._restore()
-        if not distribution.all_agree(self.model.distribute_strategy, len(self._epochs)):
+        if not distribution.all_agree(distribution.of(self.model), len(self._epochs)):
             raise CnnkitError(
                 f"The workers differ on {self.path}. Put it on a disk that all share."
             )

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import keras
-import tensorflow as tf
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError
 from cnnkit.models import storage
+from cnnkit.optional import tf
 from cnnkit.recipe import Recipe
 from cnnkit.spec import Spec
 from cnnkit.training.resume import CHECKPOINT_FILE
@@ -162,6 +162,7 @@ class Run:
         versions = {
             "cnnkit": metadata.version("cnnkit"),
             "keras": keras.__version__,
+            "backend": keras.backend.backend(),
             "tensorflow": tf.__version__,
             "python": platform.python_version(),
         }

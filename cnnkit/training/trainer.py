@@ -12,10 +12,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnkit import progress
+from cnnkit import backend, progress
 from cnnkit.data import Data, Split, batches, feature_cache, fetching, holding_out, store
 from cnnkit.errors import CnnkitError
 from cnnkit.models import provenance, storage
+from cnnkit.models.bridge import bridged
 from cnnkit.models.inference import for_inference
 from cnnkit.models.model import Model, spec_of
 from cnnkit.ops.datasets import Fetch, gathering
@@ -50,11 +51,12 @@ def _features(model: Model, stage: Stage, feed: fetching.Feed, split: Split) -> 
     """Run the layers that a stage leaves alone: once, if their features fit in memory."""
     body = Model(model.input, methods.inputs_from(model, stage.train_from or ""))
     shapes = [output.shape[1:] for output in body.outputs]
+    network = bridged(body, lambda inputs: body(inputs, training=False))
     if 4 * feed.count * sum(map(math.prod, shapes)) > store.memory_limit():
-        return lambda places, noise: body(feed.inputs(places, noise), training=False)
+        return lambda places, noise: network(feed.inputs(places, noise))
     if _trains_only_the_head(model, stage) and model.spec.input.as_image() and len(shapes[0]) == 1:
         return gathering(feature_cache.features(model, split))
-    run = for_inference(lambda inputs: body(inputs, training=False))
+    run = for_inference(network)
     size = min(max((1 << 22) // math.prod(side or 64 for side in model.input_shape[1:]), 1), 256)
     with progress.bars() as bars:
         inputs = bars.track(batches.epochs_of(feed, size, False), description="Features")
@@ -77,7 +79,7 @@ def _dataset(
     if training and methods.of(stage).paired:
         feed = fetching.in_pairs(feed, split.targets)
     epochs = partial(batches.epochs_of, feed, batch_size, training, seed, stage.reshuffle)
-    return distribution.feed(model.distribute_strategy, epochs)
+    return distribution.feed(distribution.of(model), epochs)
 
 
 @contextmanager
@@ -111,7 +113,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._task = spec_of(self.model).output
-        self._writes = self.run if distribution.is_chief(self.model.distribute_strategy) else None
+        self._writes = self.run if distribution.is_chief(distribution.of(self.model)) else None
         self._best: float | None = None
         self._rows: list[dict[str, float]] = []
         self._seconds = 0.0
@@ -164,7 +166,7 @@ class Trainer:
             raise CnnkitError("This recipe needs a validation split, and the data is too small.")
         size = stage.batch_size_for(len(data.train))
         steps = -(-len(data.train) // size)
-        with model.distribute_strategy.scope(), seeded(self.seed + number):
+        with backend.scope_of(model), seeded(self.seed + number):
             method = methods.for_stage(model, stage)
             rate, schedule = optimizers.schedule_for(stage, steps, task)
             method.prepare(model, stage, rate, steps)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
+from keras import ops
 
 from cnnkit.data import Split
 from cnnkit.models import inference, observing
@@ -20,7 +21,7 @@ Layers = Mapping[str, np.ndarray]
 
 def prototypes_of(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Divide each class into small groups by k-means, and return their mean directions."""
-    points, found = np.asarray(directions(values)), []
+    points, found = ops.convert_to_numpy(directions(values)), []
     group_size = max(_SMALLEST_GROUP, -(-len(points) // _MOST_PROTOTYPES))
     for own in np.unique(classes):
         members = points[classes == own]
@@ -33,12 +34,16 @@ def prototypes_of(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.concatenate(found).astype("float16")
 
 
+def _log_distance(prototypes: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    return ops.convert_to_numpy(log_distance(prototypes, values))
+
+
 def _by_folds(values: np.ndarray, classes: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Return each example's log distance from prototypes that were fitted without it."""
     folds, found = np.unique(keys, return_inverse=True)[1] % _FOLDS, np.zeros(len(values))
     for fold in np.unique(folds):
         own, others = folds == fold, (folds != fold) | (folds.max() == 0)
-        found[own] = log_distance(prototypes_of(values[others], classes[others]), values[own])
+        found[own] = _log_distance(prototypes_of(values[others], classes[others]), values[own])
     return found
 
 
@@ -70,9 +75,9 @@ def _fitted(
     prototypes, columns = {}, []
     for name, values in training.items():
         prototypes[name] = own = None if name == distances else prototypes_of(values, classes)
-        found = np.asarray(log_distance(own, held_out[name])) if held_out else np.zeros(0)
+        found = _log_distance(own, held_out[name]) if held_out else np.zeros(0)
         if len(found) < _FEWEST_HELD_OUT:
-            more = log_distance(None, values) if own is None else _by_folds(values, classes, keys)
+            more = _log_distance(None, values) if own is None else _by_folds(values, classes, keys)
             found = np.append(found, more)
         columns.append(found)
     weights = 1 / np.ptp(np.quantile(columns, (0.5, 0.9), axis=1), axis=0).clip(1e-2)

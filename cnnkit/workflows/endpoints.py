@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.data.example_files import in_parallel, or_error
 from cnnkit.errors import CnnkitError, MissingPathError
@@ -18,6 +17,7 @@ from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import file_reader
 from cnnkit.models import inference, registry
 from cnnkit.models.model import Model
+from cnnkit.optional import tf
 from cnnkit.serving import repository, rest, signatures
 from cnnkit.serving.client import (
     MOST_SENT_BYTES,

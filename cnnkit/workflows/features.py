@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.data import Split, files_in
 from cnnkit.data.example_files import ExampleFiles
@@ -16,8 +16,10 @@ from cnnkit.data.images import ArrayImages
 from cnnkit.data.texts import Texts
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models import inference, observing, provenance, registry
+from cnnkit.models.bridge import bridged
 from cnnkit.models.model import Model
 from cnnkit.models.recording import recording
+from cnnkit.optional import tf
 from cnnkit.tasks import Vector
 
 _ARRAY_VALUES_AT_ONCE = 1 << 22
@@ -37,10 +39,10 @@ def _examples(model: Model, inputs: Any) -> Examples:
     return files
 
 
-def _output_of(model: Model, layer: Any, pooled: bool, inputs: tf.Tensor) -> tf.Tensor:
+def _output_of(model: Model, layer: Any, pooled: bool, inputs: Any) -> Any:
     with recording([layer]) as steps:
         model(inputs, training=False)
-    values = tf.cast(steps[0].output if steps else inputs, tf.float32)
+    values = keras.ops.cast(steps[0].output if steps else inputs, "float32")
     return observing.pooled(values) if pooled else values
 
 
@@ -64,14 +66,12 @@ def features(model: Any, inputs: Any, layer: str | None = None) -> np.ndarray:
         )
     # Where a name is used twice, the outer layer has it.
     layers = {x.name: x for x in (*provenance.layers_of(model), *model.layers) if x is not model}
-    network, input_spec = (
-        partial(_output_of, model, choose("layer", name, layers), not layer),
-        model.spec.input,
-    )
+    network = bridged(model, partial(_output_of, model, choose("layer", name, layers), not layer))
+    input_spec, is_prepared = model.spec.input, False
     batches: Iterable[Any]
-    if isinstance(inputs, np.ndarray) and tf.TensorShape(input_spec.shape).is_compatible_with(
-        inputs.shape[1:]
-    ):
+    if isinstance(inputs, np.ndarray):
+        is_prepared = tf.TensorShape(input_spec.shape).is_compatible_with(inputs.shape[1:])
+    if is_prepared:
         pieces = min(-(-inputs.size // _ARRAY_VALUES_AT_ONCE), len(inputs))
         batches = (piece.astype(input_spec.dtype) for piece in np.array_split(inputs, pieces or 1))
     else:
@@ -82,6 +82,6 @@ def features(model: Any, inputs: Any, layer: str | None = None) -> np.ndarray:
         batches = input_spec.batches(inputs)
         network = partial(input_spec.answering(False), network)
     graph = inference.cached_graph(
-        model, ("features", layer, network.func), lambda: inference.for_inference(network)
+        model, ("features", layer, is_prepared), lambda: inference.for_inference(network)
     )
     return np.concatenate([graph(tf.convert_to_tensor(batch)) for batch in batches])

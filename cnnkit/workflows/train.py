@@ -52,6 +52,13 @@ def _spec_before_building(model: str | Model, weights: Any, vectors: Any, vary: 
     return Spec(input_spec, family.task_for(2), model, weights is not None, columns=columns)
 
 
+def _strategy(model: str | Model, recipe: str | Recipe) -> Any:
+    """Call this before the data is read. Workers must be set up before TensorFlow is used."""
+    if not isinstance(model, str):
+        return distribution.of(model)
+    return distribution.strategy(isinstance(recipe, str) or methods.may_share(recipe))
+
+
 def _wanted_input(spec: Spec, recipe: Recipe, is_new: bool) -> Wanted:
     """Say how pictures will be prepared, so that one decoding can check and prepare them."""
 
@@ -158,7 +165,7 @@ def _run(
     callbacks: Sequence[Any],
     verbose: bool,
 ) -> None:
-    strategy = model.distribute_strategy
+    strategy = distribution.of(model)
     chief = distribution.is_chief(strategy)
     # This also holds the other workers back until the chief has made the folder ready.
     if not distribution.all_agree(strategy, int(data.fingerprint()[:12], 16)):
@@ -230,19 +237,18 @@ def train(
     >>> model.history.history["val_accuracy"][-1] > 0.9
     True
     """
-    # Workers must be set up before anything else uses TensorFlow.
-    strategy = distribution.strategy() if isinstance(model, str) else None
     if balance is None:
         balance = not (isinstance(recipe, str) and recipe.startswith("paper"))
     if isinstance(model, str) and model == auto.AUTO:
         if weights is not None or vary:
             raise CnnkitError("`auto` chooses the network. For `weights` or `vary`, name one.")
+        strategy = _strategy(model, recipe)
         data = _loaded_for_auto(data, Hints(input, label, task), validation_fraction, encoding)
         model, recipe = _chosen(data, recipe, seed, strategy, verbose)
         input = label = task = None
     spec = _spec_before_building(model, weights, vectors, vary)
-    strategy = strategy or model.distribute_strategy  # type: ignore[union-attr]
     wanted = recipes.resolve(recipe, spec, epochs, batch_size)
+    strategy = _strategy(model, wanted)
     if not 0 <= seed < 1 << 31:
         raise CnnkitError(f"`seed` must be from 0 to {(1 << 31) - 1}; got {seed}.")
     run = None if out is None else Run(Path(out).expanduser())
@@ -296,7 +302,7 @@ def train(
             settings = run_settings.of_run(model, start, wanted, seed, data, callbacks)
             settings["balance"] = balance
         for stage in wanted.stages:
-            methods.require_all_read(stage, model.spec)
+            methods.require_runnable(stage, model)
         if run and distribution.is_chief(strategy):
             claim.enter_context(run.claimed(settings, overwrite))
     with claim:

@@ -9,7 +9,7 @@ import tensorflow as tf
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.data.example_files import named_errors
-from cnnkit.inputs import AudioInput, TextInput, stretches, text, wav
+from cnnkit.inputs import AudioInput, TextInput, sound_files, stretches, text, wav
 from cnnkit.inputs.reading import file_reader
 from tests.helpers import assert_close, noise, reviews, tone
 
@@ -90,7 +90,7 @@ def wav_of(samples, bits, width):
 def test_samples_that_do_not_fill_their_bytes(bits, width, shift, tag):
     samples = (tone(440) * 2 ** (bits - 1)).astype(int) << shift
     Path("a.wav").write_bytes(tag + wav_of(samples, bits, width))
-    for data in (Path("a.wav").read_bytes(), wav.portable_bytes(Path("a.wav"))):
+    for data in (Path("a.wav").read_bytes(), sound_files.portable_bytes(Path("a.wav"))):
         assert_close(decode(tf.constant(data))[0], tone(440).astype("float32"), 2e-3)
 
 
@@ -101,9 +101,9 @@ def test_sounds_that_cannot_be_sought_in(subtype):
     else:
         soundfile.write(path := Path("a.flac"), tone(440, 1), 8000)
         path.write_bytes(path.read_bytes()[:22] + bytes(4) + path.read_bytes()[26:])
-    samples = decode(tf.constant(wav.portable_bytes(path)))[0].numpy()[:8000]
+    samples = decode(tf.constant(sound_files.portable_bytes(path)))[0].numpy()[:8000]
     assert np.abs(np.fft.rfft(samples)).argmax() == 440
-    assert wav.rate_and_seconds(path) == pytest.approx((8000, 1), rel=0.05)
+    assert sound_files.rate_and_seconds(path) == pytest.approx((8000, 1), rel=0.05)
 
 
 def test_extra_chunks_and_a_streamed_size():
@@ -169,7 +169,7 @@ def test_all_of_a_long_sound_is_heard_by_its_length():
 
 def test_a_long_sound_is_made_small_enough_to_send():
     soundfile.write("a.flac", tone(600, 10, 48_000)[:, None].repeat(2, 1), 48_000)
-    Path("sent.wav").write_bytes(wav.portable_bytes(Path("a.flac"), 400_000))
+    Path("sent.wav").write_bytes(sound_files.portable_bytes(Path("a.flac"), 400_000))
     samples, rate = soundfile.read("sent.wav")
     assert Path("sent.wav").stat().st_size <= 400_100
     assert_close(samples, tone(600, 10, rate), 1e-2)

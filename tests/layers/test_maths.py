@@ -20,7 +20,7 @@ def test_grouped_convolution(groups):
 
 def test_channels_first_is_the_same_convolution():
     x, layer = noise(2, 7, 7, 3), layers.Conv2D(4, 3, strides=2, data_format="channels_first")
-    y = np.moveaxis(layer(np.moveaxis(x, 3, 1)), 1, 3)
+    y = keras.ops.moveaxis(layer(np.moveaxis(x, 3, 1)), 1, 3)
     assert_close(y, convolve(x, layer.kernel.numpy(), stride=2))
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from PIL import Image
 
 from cnnkit.data import names
@@ -21,6 +20,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import headers
 from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import own_values
+from cnnkit.optional import tf
 
 MOST_BYTES = 16 << 30
 MOST_EXAMPLES = 5_000_000

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import soundfile
-import tensorflow as tf
 
 from cnnkit import files
 from cnnkit.data import names, store
@@ -23,6 +22,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import ImageInput, identity
 from cnnkit.inputs.decode import decode_image
 from cnnkit.inputs.pixels import bytes_to_canvas, identify
+from cnnkit.optional import from_extra, tf
 
 
 class RecordImages(Examples):
@@ -159,10 +159,7 @@ def _examples(
 
 
 def read(name: str) -> Found:
-    try:
-        import tensorflow_datasets as tfds
-    except ImportError as error:
-        raise CnnkitError(f"tfds:{name} needs cnnkit's `tfds` extra; install that.") from error
+    tfds = from_extra("tensorflow_datasets", "tfds", f"tfds:{name}")
     try:
         builder = tfds.builder(name)
     except (ValueError, ImportError, tfds.core.registered.DatasetNotFoundError) as error:

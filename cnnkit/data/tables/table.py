@@ -11,7 +11,7 @@ from typing import Any
 from cnnkit.data import names
 from cnnkit.data.tables import headings
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs import convert, wav
+from cnnkit.inputs import convert, sound_files
 
 FEWEST_PIXELS = 64
 _SAMPLED = 500
@@ -28,7 +28,7 @@ def is_number(cell: str) -> bool:
 
 def has_media_suffix(cell: str) -> bool:
     suffix = names.suffix_of(cell)
-    return suffix in convert.SUFFIXES or suffix in wav.SUFFIXES
+    return suffix in convert.SUFFIXES or suffix in sound_files.SUFFIXES
 
 
 def flag(cell: str) -> bool | None:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from cnnkit import backend
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model, spec_of
-from cnnkit.recipe import Stage
+from cnnkit.recipe import Recipe, Stage
 from cnnkit.spec import Spec
+from cnnkit.training import distribution
 from cnnkit.training.methods.backpropagation import Backpropagation
 from cnnkit.training.methods.base import Method, inputs_from, layer_named
 from cnnkit.training.methods.competition import Competition
@@ -48,10 +50,24 @@ def require_all_read(stage: Stage, spec: Spec) -> None:
         )
 
 
+def may_share(recipe: Recipe) -> bool:
+    """Say whether several devices can follow a recipe together."""
+    return all(of(stage).is_shared for stage in recipe.stages)
+
+
+def require_runnable(stage: Stage, model: Model) -> None:
+    if of(stage).needs_tensorflow:
+        backend.require_tensorflow(f"The method {stage.method!r}")
+    if not of(stage).is_shared and distribution.replicas(model) > 1:
+        raise CnnkitError(
+            f"The method {stage.method!r} runs on one device. Train it with no strategy in scope, "
+            "and without TF_CONFIG."
+        )
+    require_all_read(stage, model.spec)
+
+
 def for_stage(model: Model, stage: Stage) -> Method:
     """Return the part of a model that a stage trains, sharing the model's weights."""
-    if of(stage) is not Backpropagation and model.distribute_strategy.num_replicas_in_sync > 1:
-        raise CnnkitError(f"The method {stage.method!r} runs on one device. Make only one visible.")
     last = stage.train_to or spec_of(model).parts.scores
     start = inputs_from(model, stage.train_from) if stage.train_from else model.input
     return of(stage)(start, layer_named(model, last).output if last else model.output)

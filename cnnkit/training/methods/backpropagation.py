@@ -7,7 +7,7 @@ from keras import ops
 
 from cnnkit.recipe import Stage
 from cnnkit.spec import Spec
-from cnnkit.training import optimizers
+from cnnkit.training import distribution, optimizers
 from cnnkit.training.methods.base import Method
 
 
@@ -16,6 +16,7 @@ class Backpropagation(Method):
         "learning_rate", "schedule", "optimizer", "weight_decay", "loss", "l1", "l2",
         "keep_statistics",
     }  # fmt: skip
+    is_shared, needs_tensorflow = True, False
 
     @classmethod
     def settings_read(cls, stage: Stage, spec: Spec) -> set[str]:
@@ -39,5 +40,5 @@ class Backpropagation(Method):
             if factor:
                 total = sum(ops.sum(size(kernel)) for kernel in kernels)
                 # Each replica adds its share, and Keras sums their gradients.
-                loss += factor * total / self.distribute_strategy.num_replicas_in_sync
+                loss += factor * total / distribution.replicas(self)
         return loss

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.spec import Spec
 
@@ -42,13 +42,15 @@ class Method(Model):
         reads: The settings of a stage that it uses, besides the trainer's and the loss's own.
         supervised: Whether it learns from targets, and so can be validated.
         is_solved: Whether it finds its weights at once, and not by `fit`.
+        is_shared: Whether several devices can do it together.
+        needs_tensorflow: Whether its step is written in TensorFlow's own ops.
         paired: Whether each example comes with a partner.
         in_place_of_it: What a named recipe changes in its stage for a model without classes.
     """
 
     reads: ClassVar[set[str]] = set()
-    supervised = True
-    is_solved = paired = False
+    supervised = needs_tensorflow = True
+    is_solved = is_shared = paired = False
     in_place_of_it: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod

@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar
 
-import tensorflow as tf
-
 from cnnkit.errors import CnnkitError
 from cnnkit.layers import CompetitiveOutput
 from cnnkit.models.model import Model
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.training.methods.base import Method
 

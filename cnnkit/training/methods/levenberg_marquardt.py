@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import keras
-import tensorflow as tf
 
 from cnnkit.activations import scaled_tanh
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models.model import Model
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.training.methods.base import Method, one_at_a_time
 

@@ -3,11 +3,11 @@
 from typing import Any, ClassVar
 
 import keras
-import tensorflow as tf
 
 from cnnkit.errors import CnnkitError
 from cnnkit.models.model import Model
 from cnnkit.ops import placement
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.training.methods.base import Method
 

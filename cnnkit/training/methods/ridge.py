@@ -7,7 +7,8 @@ from cnnkit.training.methods.base import Method
 
 
 class Ridge(Method):
-    is_solved = True
+    is_solved = is_shared = True
+    needs_tensorflow = False
 
     @classmethod
     def settings_read(cls, stage: Stage, spec: Spec) -> set[str]:

@@ -2,9 +2,8 @@
 
 from typing import Any, ClassVar
 
-import tensorflow as tf
-
 from cnnkit.layers import SCells
+from cnnkit.optional import tf
 from cnnkit.training.methods.base import Method, one_at_a_time
 
 COLUMN = 5

@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar
 
-import tensorflow as tf
-
 from cnnkit.errors import CnnkitError
 from cnnkit.models.model import Model
+from cnnkit.optional import tf
 from cnnkit.recipe import Stage
 from cnnkit.training.methods.backpropagation import Backpropagation
 from cnnkit.training.methods.base import layer_named
@@ -27,7 +26,8 @@ class Verification(Backpropagation):
     """The second half of each batch holds the partners of the first."""
 
     reads: ClassVar = Backpropagation.reads | {"pair_weight"}
-    paired = True
+    paired = needs_tensorflow = True
+    is_shared = False
     in_place_of_it: ClassVar = {"method": "backpropagation"}
 
     def prepare(self, whole: Model, stage: Stage, rate: Any, steps_per_epoch: int) -> None:

@@ -1,0 +1,30 @@
+from . import activations as activations
+from . import augment as augment
+from . import data as data
+from . import initializers as initializers
+from . import layers as layers
+from . import losses as losses
+from . import models as models
+from . import plots as plots
+from . import serving as serving
+from . import tasks as tasks
+from . import training as training
+from .errors import CnnkitError as CnnkitError
+from .models.describe import describe as describe
+from .models.model import Model as Model
+from .models.variation import vary as vary
+from .ops.placement import plain_ops as plain_ops
+from .recipe import Recipe as Recipe
+from .recipe import Stage as Stage
+from .serving.exporter import export as export
+from .training.adaptation import adapt as adapt
+from .workflows.audit import audit as audit
+from .workflows.compare import compare as compare
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.features import features as features
+from .workflows.predict import predict as predict
+from .workflows.similar import similar as similar
+from .workflows.track import track as track
+from .workflows.train import train as train
+
+__version__: str
