@@ -16,11 +16,11 @@ from .models.variation import vary as vary
 from .ops.placement import plain_ops as plain_ops
 from .recipe import Recipe as Recipe
 from .recipe import Stage as Stage
-from .serving.exporter import export as export
 from .training.adaptation import adapt as adapt
 from .workflows.audit import audit as audit
 from .workflows.compare import compare as compare
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.export import export as export
 from .workflows.features import features as features
 from .workflows.predict import predict as predict
 from .workflows.similar import similar as similar

@@ -11,14 +11,18 @@ TenCrop = Annotated[bool, Option("--ten-crop", help="Average over ten crops of e
 Encoding = Annotated[str, Option(help="Of text files and tables, such as cp1252.")]
 Target = Annotated[
     str,
-    Argument(help="A run, a .keras file, an export's folder, its URL, or a name such as resnet50."),
+    Argument(
+        help="A run, a .keras file, an exported folder or file, a URL, or a name such as resnet50."
+    ),
 ]
 Csv = Annotated[Path | None, Option(metavar="FILE", help="Write each answer into this table.")]
 Timeout = Annotated[float, Option(help="Seconds to wait for a server.")]
 Source = Annotated[
     str, Argument(metavar="DATA", help="`digits`, `tfds:NAME`, or the path of a folder or table.")
 ]
-Trained = Annotated[Path, Argument(metavar="RUN", help="A run folder or a .keras file.")]
+Trained = Annotated[
+    Path, Argument(metavar="RUN", help="A run folder, or a .keras, .onnx or .tflite file.")
+]
 InputColumn = Annotated[
     str | None, Option("--input", metavar="COLUMN", help="Of a table's files or texts.")
 ]

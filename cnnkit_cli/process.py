@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
@@ -20,14 +20,36 @@ def _interrupt(number: int, _: FrameType | None) -> NoReturn:
     raise Interrupted(number)
 
 
+@contextmanager
+def _descriptor_discarded() -> Iterator[int]:
+    """Drop all that is written to standard error's descriptor, and yield the one that it had."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield saved
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+@contextmanager
+def without_native_logs() -> Iterator[None]:
+    """Drop what compiled libraries print, such as a converter's whole graph, but not our notes."""
+    with (
+        _descriptor_discarded() as saved,
+        os.fdopen(saved, "w", 1, errors="backslashreplace", closefd=False) as own,
+        redirect_stderr(own if sys.stderr is sys.__stderr__ else sys.stderr),
+    ):
+        yield
+
+
 def _import_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # TensorFlow's libraries write to the descriptor as they load, before they read that level.
-    saved, missing = os.dup(2), None
     try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+        with _descriptor_discarded():
             from cnnkit import CnnkitError, optional
 
             with suppress(CnnkitError):  # A command that needs it will say so.
@@ -35,12 +57,7 @@ def _import_quietly() -> None:
     except ModuleNotFoundError as error:
         if error.name not in ("tensorflow", "torch", "jax"):
             raise
-        missing = error.name
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-    if missing:
-        _leave(f"Error: Keras's backend is not installed. Run `pip install {missing}`.", 1)
+        _leave(f"Error: Keras's backend is not installed. Run `pip install {error.name}`.", 1)
     for name in ("tensorflow", "absl", "matplotlib", "huggingface_hub"):
         logging.getLogger(name).setLevel(logging.ERROR)
 

@@ -1,5 +1,6 @@
 """From what a layout found to checked splits."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -199,7 +200,15 @@ def load(
         origin,
         hints.columns,
         list(checked.decisions()),
+        _where(source, encoding),
     )
+
+
+def _where(source: Any, encoding: str) -> dict[str, str] | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source).expanduser()
+    return {"data": str(path.resolve() if path.exists() else source), "encoding": encoding}
 
 
 def hints_for(spec: Spec, input: str | None, label: str | None, task: str | None) -> Hints:

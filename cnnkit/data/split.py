@@ -169,6 +169,7 @@ class Data:
             the reason, their names.
         columns: The `input` and the `label` that `load` was given.
         notes: Sentences that say how the source was read: its layout, columns and merged labels.
+        source: The `data` and the `encoding` that would read it again. None if it was in memory.
 
     >>> cnnkit.data.load("digits").counts["train"]["7"]
     1000
@@ -185,6 +186,7 @@ class Data:
     origin: Origin | None = field(default=None, repr=False)
     columns: Mapping[str, str] = field(default_factory=dict, repr=False)
     notes: Sequence[str] = field(default=(), repr=False)
+    source: Mapping[str, str] | None = field(default=None, repr=False)
 
     @property
     def task(self) -> Task:

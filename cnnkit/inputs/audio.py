@@ -105,5 +105,8 @@ class AudioInput(Input):
         shares = tf.reshape(shares, [-1] + [1] * (values.shape.rank - 1))
         return tf.math.segment_sum(values * shares, files)
 
+    def portable_notes(self) -> dict[str, Any]:
+        return {"sample_rate": self.sample_rate}
+
     def served_samples(self) -> tuple[str, np.ndarray]:
         return "bytes", samples()

@@ -181,6 +181,27 @@ class Input:
 
         return Signature([tf.TensorSpec((None,), tf.string, name)], served, [samples])
 
+    def tensor_signature(self, network: Network, outputs: Outputs) -> Signature:
+        """Take what the model's first layer takes."""
+
+        def served(inputs: tf.Tensor) -> Tensors:
+            # The server does not compare a request's shape with the signature's.
+            return outputs(network(tf.ensure_shape(inputs, (None, *self.shape))))
+
+        shape = (1, *(side or 9 for side in self.shape))
+        sample = np.random.default_rng(0).uniform(*self.usual_range, shape).astype(self.dtype)
+        return Signature(
+            [tf.TensorSpec((None, *self.shape), self.dtype, self.tensor_name)], served, [sample]
+        )
+
+    def portable_signature(self, network: Network, outputs: Outputs) -> Signature:
+        """Return what an ONNX or LiteRT file takes, since those runtimes decode no files."""
+        return self.tensor_signature(network, outputs)
+
+    def portable_notes(self) -> dict[str, Any]:
+        """Return what a user of such a file needs in order to prepare its input."""
+        return {}
+
     def served_samples(self) -> tuple[str, np.ndarray]:
         """Return the name of the default signature's input, and a batch for it."""
         raise NotImplementedError

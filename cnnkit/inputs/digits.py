@@ -6,6 +6,7 @@ middle of 28. Their strokes are between two and three pixels wide.
 
 from __future__ import annotations
 
+from cnnkit.ops import loops, placement, resizing
 from cnnkit.optional import tf
 
 SIDE, BOX = 28, 20
@@ -18,7 +19,7 @@ _STROKE = 2.3 * _FINE
 def _fitted(image: tf.Tensor, side: int) -> tf.Tensor:
     size = tf.cast(tf.shape(image)[:2], tf.float32)
     size = tf.maximum(tf.cast(tf.round(size * side / tf.reduce_max(size)), tf.int32), 1)
-    return tf.image.resize(image, size, antialias=True)
+    return resizing.antialiased(image[None], size)[0]
 
 
 def _grown(image: tf.Tensor, window: int) -> tf.Tensor:
@@ -32,7 +33,7 @@ def _stretched(ink: tf.Tensor, floor: float, ceiling: float) -> tf.Tensor:
 
 def _ink(grey: tf.Tensor) -> tf.Tensor:
     """Return 1 for ink and 0 for paper, whichever is darker and however the paper is lit."""
-    small = tf.image.resize(grey, (32, 32), antialias=True)
+    small = resizing.antialiased(grey[None], (32, 32))[0]
     edges = tf.concat([small[0], small[-1], small[:, 0], small[:, -1]], 0)[:, 0]
     paper = tf.reduce_min(tf.math.top_k(edges, 64).values)
     sign = tf.where(tf.reduce_max(grey) - paper >= paper - tf.reduce_min(grey), 1.0, -1.0)
@@ -74,7 +75,7 @@ def _normalised(picture: tf.Tensor) -> tf.Tensor:
     centre = tf.stack([_centre(tf.reduce_sum(ink, (axis, 2))) for axis in (1, 0)])
     before = tf.clip_by_value(tf.cast(tf.round(SIDE / 2 - centre), tf.int32), 0, room)
     ink = tf.pad(ink, tf.pad(tf.stack([before, room - before], 1), [(0, 1), (0, 0)]))
-    return tf.ensure_shape(tf.cast(255 * ink + 0.5, tf.uint8), (SIDE, SIDE, 1))
+    return tf.reshape(resizing.rounded(255 * ink), (SIDE, SIDE, 1))
 
 
 def _have_mnists_form(pictures: tf.Tensor) -> tf.Tensor:
@@ -88,16 +89,18 @@ def _have_mnists_form(pictures: tf.Tensor) -> tf.Tensor:
 
 def like_mnist(pictures: tf.Tensor) -> tf.Tensor:
     """Bring a grey uint8 batch to 28x28. A picture in MNIST's form already is left as it is."""
-    spec = tf.TensorSpec((SIDE, SIDE, 1), tf.uint8)
+    spec = tf.TensorSpec((SIDE, SIDE, 1), tf.float32 if placement.is_converting() else tf.uint8)
+    has_the_size = tf.reduce_all(tf.shape(pictures)[1:3] == SIDE)
+    if placement.is_converting():
+        # LiteRT prepares both branches of a choice, and fails in the one that does not fit.
+        same = resizing.antialiased(pictures, (SIDE, SIDE))
+        is_ready = tf.reshape(has_the_size & _have_mnists_form(same), (-1, 1, 1, 1))
+        return tf.where(is_ready, same, loops.each(_normalised, pictures, spec))
 
     def only_the_others() -> tf.Tensor:
         same = tf.reshape(pictures, (-1, *spec.shape))
         places = tf.where(~_have_mnists_form(same))
-        others = tf.map_fn(_normalised, tf.gather_nd(same, places), fn_output_signature=spec)
+        others = loops.each(_normalised, tf.gather_nd(same, places), spec)
         return tf.tensor_scatter_nd_update(same, places, others)
 
-    return tf.cond(
-        tf.reduce_all(tf.shape(pictures)[1:3] == SIDE),
-        only_the_others,
-        lambda: tf.map_fn(_normalised, pictures, fn_output_signature=spec),
-    )
+    return tf.cond(has_the_size, only_the_others, lambda: loops.each(_normalised, pictures, spec))

@@ -84,6 +84,12 @@ class FramePairInput(Input):
         boxes = np.full((1, 2, 4), (20, 10, 16, 24), "float32")
         return Signature(inputs, served, [samples()[[[1, 1]]], boxes])
 
+    def portable_signature(self, network: Network, outputs: Outputs) -> Signature:
+        raise CnnkitError(
+            "A tracker cuts its own patches from the frames, which only a SavedModel can do. "
+            "Export it to a folder such as saved_models/NAME."
+        )
+
 
 def cut(data: tf.Tensor, box: tf.Tensor, pair: FramePairInput) -> tf.Tensor:
     """Return the patch about a box of an encoded frame. It is black beyond the frame."""

@@ -14,7 +14,7 @@ import numpy as np
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import depth
 from cnnkit.inputs.base import Input, Network, Outputs, Signature, Tensors
-from cnnkit.inputs.pixels import bytes_to_canvas, samples
+from cnnkit.inputs.pixels import bytes_to_canvas, sample_pictures, samples, to_canvas
 from cnnkit.ops import framing
 from cnnkit.optional import tf
 
@@ -180,6 +180,16 @@ class ImageInput(Input):
             return outputs(answer(network, canvases))
 
         return Signature([tf.TensorSpec((None,), tf.string, "bytes")], served, [samples()])
+
+    def portable_signature(self, network: Network, outputs: Outputs) -> Signature:
+        def served(pictures: tf.Tensor) -> Tensors:
+            return outputs(self.answer(network, to_canvas(pictures, self)))
+
+        any_size = tf.TensorSpec((None, None, None, 3), tf.uint8, self.tensor_name)
+        return Signature([any_size], served, [sample_pictures()])
+
+    def portable_notes(self) -> dict[str, Any]:
+        return {"value_range": self.value_range} if self.value_range else {}
 
 
 def _ten_cropped(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cnnkit.inputs import decode, digits, identity
+from cnnkit.ops import placement, resizing
 from cnnkit.optional import tf
 
 if TYPE_CHECKING:
@@ -17,20 +18,24 @@ def _grey(images: tf.Tensor) -> tf.Tensor:
     """Pillow's integer form of the ITU-R 601 luma, which leaves grey pixels as they are."""
     red, green, blue = (tf.cast(plane, tf.int32) for plane in tf.split(images, 3, -1))
     luma = 19595 * red + 38470 * green + 7471 * blue + 32768
-    return tf.cast(tf.bitwise.right_shift(luma, 16), tf.uint8)
+    shifted = luma // 65536 if placement.is_converting() else tf.bitwise.right_shift(luma, 16)
+    return tf.cast(shifted, tf.uint8)
 
 
 def _resize(images: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     def resample() -> tf.Tensor:
         # Rounded here, so that cached training data and served requests have the same values.
-        return tf.cast(tf.image.resize(images, size, antialias=True) + 0.5, tf.uint8)
+        return resizing.rounded(resizing.antialiased(images, size))
 
+    if placement.is_converting():
+        return resample()
     return tf.cond(tf.reduce_all(tf.shape(images)[1:3] == size), lambda: images, resample)
 
 
 def _scaled_to_fit(size: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
     """Return the largest size with the proportions of `size` that lies inside `bounds`."""
-    size, bounds = tf.cast(size, tf.float64), tf.cast(bounds, tf.float64)
+    dtype = tf.float32 if placement.is_converting() else tf.float64  # LiteRT has no float64.
+    size, bounds = tf.cast(size, dtype), tf.cast(bounds, dtype)
     return tf.maximum(tf.cast(tf.round(size * tf.reduce_min(bounds / size)), tf.int32), 1)
 
 
@@ -59,17 +64,18 @@ def to_canvas(images: tf.Tensor, image: ImageInput) -> tf.Tensor:
         images = _resize(images, tf.constant(image.resize))
     if images.shape[-1] == 1 and channels == 3:
         images = tf.concat([images] * 3, -1)
-    return tf.ensure_shape(images, (None, *image.canvas))
+    return tf.reshape(images, (-1, *image.canvas))
 
 
-def _decoded(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
+def decoded(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
+    """Return a file's pixels as a batch of one, at no more than the size that the model needs."""
     drawing = image.framing == "digit"
     needed_side = digits.WORKING_SIDE if drawing else max(image.resize)
     return decode.decode_image(data, needed_side, drawing, image.value_range)[None]
 
 
 def bytes_to_canvas(data: tf.Tensor, image: ImageInput) -> tf.Tensor:
-    return to_canvas(_decoded(data, image), image)[0]
+    return to_canvas(decoded(data, image), image)[0]
 
 
 def identify(data: tf.Tensor) -> tf.Tensor:
@@ -78,14 +84,19 @@ def identify(data: tf.Tensor) -> tf.Tensor:
 
 def bytes_to_example(data: tf.Tensor, image: ImageInput) -> tuple[tf.Tensor, tf.Tensor]:
     """Return the canvas, and the picture's identity if the same decoding gives that too."""
-    pixels = _decoded(data, image)
+    pixels = decoded(data, image)
     altered = decode.may_be_reduced(data) | (image.framing == "digit")
     own = tf.where(altered, tf.constant(identity.UNKNOWN, tf.int64), identity.of_pictures(pixels))
     return to_canvas(pixels, image)[0], own[0]
 
 
-def samples() -> np.ndarray:
-    """Return a JPEG and a PNG with shapes in them, since noise shrinks to a flat grey."""
+def sample_pictures() -> np.ndarray:
+    """Return two pictures with shapes in them, since noise shrinks to a flat grey."""
     blocks = np.random.default_rng(0).integers(0, 256, (2, 6, 8, 3), "uint8")
-    first, second = blocks.repeat(8, 1).repeat(8, 2)
+    return blocks.repeat(8, 1).repeat(8, 2)
+
+
+def samples() -> np.ndarray:
+    """Return them as a JPEG and a PNG."""
+    first, second = sample_pictures()
     return np.array([tf.io.encode_jpeg(first).numpy(), tf.io.encode_png(second).numpy()], object)

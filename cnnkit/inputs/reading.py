@@ -80,6 +80,11 @@ def file_reader(input_spec: Input) -> Callable[[Readable], np.ndarray]:
     return _reader(input_spec.kind, DECODERS[input_spec.kind].bytes_to_canvas, input_spec)
 
 
+def picture_reader(image: Input) -> Callable[[Readable], np.ndarray]:
+    """Read a picture for a model that resizes it by itself."""
+    return _reader(image.kind, pixels.decoded, image)
+
+
 def own_values(given: Readable) -> np.ndarray:
     """Return a picture as upright RGB: uint8, or wider if it has more than 8 bits."""
     if not depth.is_deep(data := portable_bytes(given, "image")):

@@ -142,6 +142,10 @@ class TextInput(Input):
         rows = tf.maximum(batching.MOST_TEXT_BYTES // longest, 1)
         return loops.in_pieces(lambda some: network(self.to_input(some)), batch, rows)
 
+    def portable_notes(self) -> dict[str, Any]:
+        self._require_vocabulary()
+        return {"vocabulary": self.vocabulary, "rewrites": _REWRITES}
+
     def served_samples(self) -> tuple[str, np.ndarray]:
         sentences = [b"It's a good film, and not a bad one.", b"", "很好".encode()]
         return "text", np.array(sentences, object)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cnnkit.ops import placement
 from cnnkit.optional import tf
 
 
@@ -31,3 +32,19 @@ def in_pieces(function: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, rows
     """Apply a function that gives float32 to `rows` of a batch at a time."""
     count = tf.maximum(-(-tf.shape(batch)[0] // rows), 1)
     return joined(lambda n: [function(batch[n * rows : (n + 1) * rows])], count, [tf.float32])[0]
+
+
+def each(
+    function: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, spec: tf.TensorSpec
+) -> tf.Tensor:
+    """Stack a function's results, which are as `spec` says, for the entries of a batch."""
+    if not placement.is_converting():
+        return tf.map_fn(function, batch, fn_output_signature=spec)
+
+    # LiteRT lacks the lists of tensors that `map_fn` needs.
+    def body(number: tf.Tensor, results: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return number + 1, tf.concat([results, function(tf.gather(batch, number))[None]], 0)
+
+    count, first = tf.shape(batch)[0], tf.zeros((1, *spec.shape), spec.dtype)
+    shapes = (tf.TensorShape(()), tf.TensorShape((None, *spec.shape)))
+    return tf.while_loop(lambda number, _: number < count, body, (0, first), shapes)[1][1:]

@@ -12,6 +12,7 @@ from cnnkit.optional import tf
 
 _xla_allowed = ContextVar("xla_allowed", default=False)
 _plain = ContextVar("plain", default=os.environ.get("CNNKIT_PLAIN_OPS", "0") != "0")
+_converting = ContextVar("converting", default=False)
 _small_network = ContextVar("small_network", default=False)
 
 
@@ -64,6 +65,17 @@ def plain_ops() -> AbstractContextManager[None]:
     3
     """
     return _setting(_plain, True)
+
+
+@contextmanager
+def converting() -> Iterator[None]:
+    """Mark a graph as one for ONNX or LiteRT, which have fewer ops than TensorFlow."""
+    with plain_ops(), _setting(_converting, True):
+        yield
+
+
+def is_converting() -> bool:
+    return _converting.get()
 
 
 def allowing_xla() -> Any:

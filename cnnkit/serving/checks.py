@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from cnnkit.errors import CnnkitError
-from cnnkit.inputs.base import Signature
+from cnnkit.inputs.base import Signature, Tensors
 from cnnkit.models.provenance import layers_of
 from cnnkit.optional import tf
 from cnnkit.serving.session import ServedModel, first_line
@@ -67,16 +67,22 @@ def require_same_answers(folder: Path, signatures: Mapping[str, Signature]) -> N
         except tf.errors.OpError as error:
             raise CnnkitError(f"The export's {name} fails: {first_line(error)}") from error
         expected = signature.function(*map(tf.constant, signature.samples))
-        for output, theirs in answers.items():
-            ours = expected[output].numpy()
-            # Where two classes nearly tie, rounding may decide a pixel, a label or a peak.
-            if ours.dtype.kind == "i" and (theirs != ours).mean() > 0.02:
-                raise CnnkitError(f"The export's {name} gives another {output} than the model.")
-            if ours.dtype.kind != "f" or output in _DECIDED_BY_A_PEAK:
-                continue
-            if not np.isfinite(ours).all():
-                raise CnnkitError("The model answers NaN. Its training diverged; train it again.")
-            gap = np.abs(theirs - ours).max()
-            half_precision = keras.config.dtype_policy().compute_dtype != "float32"
-            if not gap <= (5e-2 if half_precision else 1e-3) * max(1, np.abs(ours).max()):
-                raise CnnkitError(f"The export's {name} differs from the model by {gap:.2g}.")
+        half_precision = keras.config.dtype_policy().compute_dtype != "float32"
+        require_alike(f"The export's {name}", answers, expected, 5e-2 if half_precision else 1e-3)
+
+
+def require_alike(
+    subject: str, answers: Mapping[str, np.ndarray], expected: Tensors, tolerance: float
+) -> None:
+    """Compare an export's outputs with the model's, to within a share of the largest."""
+    for output, theirs in answers.items():
+        ours = expected[output].numpy()
+        # Where two classes nearly tie, rounding may decide a pixel, a label or a peak.
+        if ours.dtype.kind == "i" and (theirs != ours).mean() > 0.02:
+            raise CnnkitError(f"{subject} gives another {output} than the model.")
+        if ours.dtype.kind != "f" or output in _DECIDED_BY_A_PEAK:
+            continue
+        if not np.isfinite(ours).all():
+            raise CnnkitError("The model answers NaN. Its training diverged; train it again.")
+        if not (gap := np.abs(theirs - ours).max()) <= tolerance * max(1, np.abs(ours).max()):
+            raise CnnkitError(f"{subject} differs from the model by {gap:.2g}.")

@@ -16,7 +16,7 @@ from cnnkit import files
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Signature
 from cnnkit.layers import AuxiliaryHead
-from cnnkit.models import registry
+from cnnkit.models.model import Model
 from cnnkit.models.provenance import layers_of
 from cnnkit.optional import tf
 from cnnkit.serving import checks, repository
@@ -85,20 +85,8 @@ def _archive(model: keras.Model, endpoints: Mapping[str, Signature]) -> Any:
     return archive
 
 
-def export(model: Any, folder: str | os.PathLike[str], ten_crop: bool = False) -> Path:
-    """Add the next version under `folder`, and return that version's path.
-
-    The version appears only once it is whole and has answered as the model does. The model is
-    also entered in `models.config`, beside `folder`.
-
-    Args:
-        model: A model, a run folder, a `.keras` file, or a trained network's name.
-        ten_crop: Whether `serving_default` averages over ten crops.
-
-    >>> cnnkit.export(cnnkit.models.lenet5(weights="mnist"), "saved_models/digits").name
-    '1'
-    """
-    model = registry.trained(model)
+def export(model: Model, folder: str | os.PathLike[str], ten_crop: bool) -> Path:
+    """Add the next version under `folder`, and enter the model in `models.config` beside it."""
     target = Path(folder).expanduser().resolve()
     if ":" in target.name or target.name.startswith("."):
         raise CnnkitError(f"{folder}: a served model's name cannot hold ':' or start with '.'.")

@@ -4,12 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
-
 from cnnkit.inputs.base import Signature, Tensors
 from cnnkit.models.model import Model, spec_of
 from cnnkit.models.observing import FEATURES, Observer
-from cnnkit.optional import tf
 
 T = TypeVar("T")
 
@@ -28,17 +25,8 @@ def chosen(model: Model, name: str, outputs: Mapping[str, T]) -> dict[str, T]:
 
 
 def _of_tensors(model: Model) -> Signature:
-    input_spec, observer = spec_of(model).input, Observer(model)
-
-    def served(inputs: tf.Tensor) -> Tensors:
-        # The server does not compare a request's shape with the signature's.
-        inputs = tf.ensure_shape(inputs, (None, *input_spec.shape))
-        return observer.outputs(observer.packed(inputs))
-
-    shape = (1, *(side or 9 for side in input_spec.shape))
-    sample = np.random.default_rng(0).uniform(*input_spec.usual_range, shape)
-    tensor = tf.TensorSpec((None, *input_spec.shape), input_spec.dtype, input_spec.tensor_name)
-    return Signature([tensor], served, [sample.astype(input_spec.dtype)])
+    observer = Observer(model)
+    return spec_of(model).input.tensor_signature(observer.packed, observer.outputs)
 
 
 def of_files(model: Model, ten_crop: bool = False) -> Signature:

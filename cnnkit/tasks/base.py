@@ -48,6 +48,7 @@ class Task:
         losses: The losses that a stage may name, each with the settings of a stage that it reads.
         unsafe_augmentations: Those that may change a target, and that named recipes leave out.
         served_key: The output by which its export is known.
+        answers_key: The output of a portable file that has the answers as they are measured.
         table_keys: What `predict` shows of an answer. With none, it shows all as JSON.
         rank: The axes of a batch of answers.
         suits_ridge: Whether it has `ridge_targets`.
@@ -62,6 +63,7 @@ class Task:
     unsafe_augmentations: ClassVar[tuple[str, ...]] = ()
     keras_metrics: ClassVar[tuple[str, ...]] = ()
     served_key: ClassVar[str]
+    answers_key: ClassVar[str] = "probabilities"
     table_keys: ClassVar[tuple[str, ...]] = ()
     rank: ClassVar[int] = 2
     suits_ridge: ClassVar[bool] = False

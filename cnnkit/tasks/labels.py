@@ -288,7 +288,8 @@ class Labels(NamedClasses):
 
     def served(self, answers: tf.Tensor) -> Tensors:
         """A tensor's rows have one length, so a label that is not chosen is an empty string."""
-        labels = tf.where(self._chosen(answers), tf.constant(self.names), "")
+        places = tf.cast(self._chosen(answers), tf.int32) * tf.range(1, self.units + 1)
+        labels = tf.gather(tf.constant(["", *self.names]), places)
         return {"labels": labels, "probabilities": answers}
 
     @classmethod

@@ -95,6 +95,10 @@ class MaskEvaluation(figures.Result):
         """Intersection over union, averaged over the classes that are there or were predicted."""
         return figures.mean_of(self.per_class(), "iou") or 0.0
 
+    @property
+    def quality(self) -> float:
+        return self.accuracy
+
     def rows(self) -> Iterator[dict[str, Any]]:
         for right, labelled in () if self.by_picture is None else self.by_picture.tolist():
             yield {"pixels": labelled, "accuracy": right / labelled if labelled else None}

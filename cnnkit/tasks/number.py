@@ -159,6 +159,7 @@ class Number(Task):
     # The number may well be a size, a place, an angle or a colour.
     unsafe_augmentations = ("warp", "affine", "elastic", "flip", "pca_color")
     keras_metrics, suits_ridge = ("mean_absolute_error",), True
+    answers_key = "value"
     served_key, table_keys = "value", ("value",)
 
     names: tuple[str, ...] = ("number",)

@@ -30,6 +30,10 @@ class VectorEvaluation(Result):
     examples: int
     cosine: float
 
+    @property
+    def quality(self) -> float:
+        return self.cosine
+
 
 @dataclass(frozen=True)
 class Vector(Task):
@@ -39,7 +43,7 @@ class Vector(Task):
     is_labelled, names = False, ()
     watched = "cosine"
     losses: ClassVar = {"squared_error": ()}
-    served_key = "features"
+    served_key = answers_key = "features"
 
     size: int | None = None
 

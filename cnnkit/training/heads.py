@@ -1,6 +1,6 @@
 """A linear head on features that do not change, and its cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
@@ -88,7 +88,14 @@ def watched_figure(model: Model, head: Head, split: Split) -> float:
     return float(metric.result())
 
 
-def cross_validation(model: Model, split: Split) -> Result:
-    """Measure a model whose head alone has learned from these examples."""
+def cross_validation(model: Model, split: Split, features: np.ndarray | None = None) -> Result:
+    """Measure a model whose head alone has learned from these examples.
+
+    Args:
+        features: Those of a copy of the backbone that is less exact, to measure that copy.
+    """
     head = solved(model, split, model.cross_validated == BALANCED_RIDGE)
+    if features is not None:
+        shift = (features - head.features) @ head.fit.kernel
+        head = replace(head, fit=replace(head.fit, held_out=head.fit.held_out + shift))
     return head.result(spec_of(model).output)

@@ -104,6 +104,10 @@ class Run:
     def settings(self) -> dict[str, Any]:
         return (self.stored() or (RUN_FORMAT, {}))[1]
 
+    def source(self) -> dict[str, str] | None:
+        """Return `Data.source` as it was when the run began."""
+        return json.loads(self.record.read_bytes()).get("source") if self.stored() else None
+
     def _stages(self) -> list[Path]:
         found = self.checkpoints.glob("stage*/")
         return [folder for folder in found if re.fullmatch(r"stage\d+", folder.name)]
@@ -143,7 +147,9 @@ class Run:
         return self.metrics.exists() and self.model.exists()
 
     @contextmanager
-    def claimed(self, settings: Mapping[str, Any], overwrite: bool) -> Iterator[None]:
+    def claimed(
+        self, settings: Mapping[str, Any], source: object, overwrite: bool
+    ) -> Iterator[None]:
         """Hold the folder for a run with these settings: a new one, or the one already in it."""
         with files.exclusive(self.folder):
             self.require_no_foreign_files()
@@ -152,10 +158,10 @@ class Run:
                 if not self.finished:
                     self.metrics.unlink(missing_ok=True)
             else:
-                self._start_afresh(settings)
+                self._start_afresh(settings, source)
             yield
 
-    def _start_afresh(self, settings: Mapping[str, Any]) -> None:
+    def _start_afresh(self, settings: Mapping[str, Any], source: object) -> None:
         events = self.tensorboard.glob("events.out.tfevents.*") if self.record.exists() else ()
         for path in (*self._results(), *filter(_is_own_event, events)):
             path.unlink()
@@ -166,7 +172,12 @@ class Run:
             "tensorflow": tf.__version__,
             "python": platform.python_version(),
         }
-        record = {"format": RUN_FORMAT, "settings": settings, "versions": versions}
+        record = {
+            "format": RUN_FORMAT,
+            "settings": settings,
+            "source": source,
+            "versions": versions,
+        }
         files.write_json(self.record, record)
 
     def _require_same(self, stored: dict[str, Any], settings: Mapping[str, Any]) -> None:

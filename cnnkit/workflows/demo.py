@@ -8,8 +8,8 @@ from PIL import Image
 
 from cnnkit import data, progress
 from cnnkit.serving import serve
-from cnnkit.serving.exporter import export
 from cnnkit.training.runs import Run
+from cnnkit.workflows.export import export
 from cnnkit.workflows.predict import predict
 from cnnkit.workflows.train import train
 

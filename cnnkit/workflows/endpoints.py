@@ -14,10 +14,12 @@ from cnnkit.data.example_files import in_parallel, or_error
 from cnnkit.errors import CnnkitError, MissingPathError
 from cnnkit.inputs import decode
 from cnnkit.inputs.convert import InMemory
-from cnnkit.inputs.reading import file_reader
+from cnnkit.inputs.reading import file_reader, picture_reader
 from cnnkit.models import inference, registry
 from cnnkit.models.model import Model
+from cnnkit.models.observing import FEATURES
 from cnnkit.optional import tf
+from cnnkit.portable.model import PortableModel, format_of
 from cnnkit.serving import repository, rest, signatures
 from cnnkit.serving.client import (
     MOST_SENT_BYTES,
@@ -44,6 +46,8 @@ class Endpoint:
     signature: str
     model: Model | None = None
     most_file_bytes: float = math.inf
+    # Answers files of pictures, where `send` cannot take them encoded.
+    answer_pictures: Callable[[Files], Answers] | None = None
 
 
 def as_rows(outputs: Mapping[str, Any]) -> Rows:
@@ -88,17 +92,35 @@ def _exported(folder: Path, name: str) -> Endpoint:
     return Endpoint(_sending(partial(served.run, name)), lambda: names, name)
 
 
+def _portable(file: PortableModel, name: str) -> Endpoint:
+    image, keys = file.spec.input.as_image(), [FEATURES] if name == FEATURES else file.served
+
+    def wanted(outputs: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: outputs[key] for key in keys if key in outputs}
+
+    def answer_pictures(paths: Files) -> Answers:
+        read = partial(or_error, picture_reader(file.spec.input))
+        for item in in_parallel(read, paths, large=True):
+            yield item if isinstance(item, CnnkitError) else as_rows(wanted(file.run(item)))[0]
+
+    send = _sending(lambda columns: wanted(file.outputs_for(*columns.values())))
+    names = {"bytes" if image else file.spec.input.served_samples()[0]}
+    return Endpoint(send, lambda: names, name, answer_pictures=answer_pictures if image else None)
+
+
 def endpoint_of(given: Any, timeout: float = 60.0, signature: str = signatures.DEFAULT) -> Endpoint:
     if isinstance(given, str) and "://" in given:
         client = Client(given, timeout, signature=signature)
         return Endpoint(client.send, cache(client.inputs), signature, None, MOST_SENT_BYTES)
+    if format_of(given):
+        return _portable(PortableModel(given), signature)
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if path.exists() and (folder := repository.version_folder(path)):
             return _exported(folder, signature)
         if not path.exists() and os.fspath(given) not in registry.names():
             raise MissingPathError(
-                f"{given} does not exist. Give a run, a .keras file, an exported model's folder, "
+                f"{given} does not exist. Give a run, a .keras file, an exported model, "
                 "a trained network such as resnet50, or a URL such as "
                 "http://127.0.0.1:8501/v1/models/NAME."
             )
@@ -120,6 +142,8 @@ def _decoded_here(endpoint: Endpoint, model: Model, paths: Files, ten_crop: bool
 
 def answers_for(endpoint: Endpoint, paths: Files, ten_crop: bool = False) -> Answers:
     """Yield each file's outputs, or the error that it gave."""
+    if endpoint.answer_pictures:
+        return endpoint.answer_pictures(paths)
     if (model := endpoint.model) and (ten_crop or model.spec.input.as_image()):
         return _decoded_here(endpoint, model, paths, ten_crop)
     return answer_files(endpoint.send, paths, FILES_AT_ONCE, endpoint.most_file_bytes)

@@ -14,6 +14,7 @@ from cnnkit.data.split import Origin, note_skipped
 from cnnkit.errors import CnnkitError, choose
 from cnnkit.models import registry
 from cnnkit.models.model import Model, spec_of
+from cnnkit.portable.model import PortableModel, format_of
 from cnnkit.training import earlier_runs, heads
 from cnnkit.training.evaluation import measure
 
@@ -110,6 +111,27 @@ def _note_what_was_seen(splits: Splits, seen: np.ndarray | None) -> None:
         progress.note(f"The model was trained on {count:,} of these examples.")
 
 
+def examples_for(
+    given: Any, model: Any, data: Any, encoding: str, hints: Hints, split: str | None
+) -> tuple[list[Split], bool]:
+    """Return the examples that measure a model, and whether they must be cross-validated."""
+    if isinstance(data, Split):
+        if split not in (None, "all", data.name):
+            raise CnnkitError(f"`data` is one split, {data.name!r}, so it has no {split!r} split.")
+        splits, name, seen = {data.name: data}, split or data.name, model.trained_on
+    else:
+        splits, seen = _splits_and_seen(given, model, data, encoding, hints, split)
+        name = split or _default_name(splits, seen)
+    if name == "validation" and (examples := _to_cross_validate(model, splits)):
+        return [examples], True
+    chosen = [data] if isinstance(data, Split) else _chosen(splits, name, seen)
+    if name not in ("train", "all"):
+        chosen = _unseen(chosen, seen)
+    elif name == "all" and not isinstance(data, Split):
+        _note_what_was_seen(splits, seen)
+    return chosen, False
+
+
 def evaluate(
     model: Any,
     data: Any,
@@ -136,7 +158,7 @@ def evaluate(
     - mask: `accuracy`, `interval`, `mean_iou` and `confusion()`.
 
     Args:
-        model: A model, a run folder or a `.keras` file.
+        model: A model, a run folder, or a `.keras`, `.onnx` or `.tflite` file.
         data: One split, what `cnnkit.data.load` returns, or anything that it takes.
         ten_crop: Whether to average over the centre, the corners and their mirror images.
         encoding: Of text files and tables.
@@ -154,27 +176,18 @@ def evaluate(
         choose("split", split, _NAMES)
     if csv is not None:
         spreadsheets.require_free(csv)
-    given, model = model, registry.trained(model)
-    hints = hints_for(spec_of(model), input, label, task)
-    if isinstance(data, Split):
-        if split not in (None, "all", data.name):
-            raise CnnkitError(f"`data` is one split, {data.name!r}, so it has no {split!r} split.")
-        splits, name, seen = {data.name: data}, split or data.name, model.trained_on
-    else:
-        splits, seen = _splits_and_seen(given, model, data, encoding, hints, split)
-        name = split or _default_name(splits, seen)
-
-    if name == "validation" and (examples := _to_cross_validate(model, splits)):
-        if ten_crop:
-            raise CnnkitError("Ten-crop needs examples that the model was not trained on.")
-        chosen, result = [examples], heads.cross_validation(model, examples)
-    else:
-        chosen = [data] if isinstance(data, Split) else _chosen(splits, name, seen)
-        if name not in ("train", "all"):
-            chosen = _unseen(chosen, seen)
-        elif name == "all" and not isinstance(data, Split):
-            _note_what_was_seen(splits, seen)
-        result = measure(model, chosen, ten_crop)
+    if ten_crop and format_of(model):
+        raise CnnkitError(f"{model} takes no crops. For `--ten-crop`, give the run.")
+    opened: Any = PortableModel(model) if format_of(model) else registry.trained(model)
+    hints = hints_for(spec_of(opened), input, label, task)
+    chosen, is_crossed = examples_for(model, opened, data, encoding, hints, split)
+    if is_crossed and ten_crop:
+        raise CnnkitError("Ten-crop needs examples that the model was not trained on.")
+    result = (
+        heads.cross_validation(opened, chosen[0])
+        if is_crossed
+        else measure(opened, chosen, ten_crop)
+    )
     if csv is not None:
         names, rows = [own for split in chosen for own in split.names()], result.rows()
         with spreadsheets.writing(csv) as add:

@@ -129,7 +129,7 @@ def predictions(
     """Yield what `predict` returns, as it comes."""
     endpoint = endpoint_of(target, timeout)
     if ten_crop and endpoint.model is None:
-        raise CnnkitError("An export's crops are fixed. Export it again with `--ten-crop`.")
+        raise CnnkitError("An export's crops are fixed. Export a SavedModel with `--ten-crop`.")
     if ten_crop and endpoint.model is not None:
         inference.serving(endpoint.model, ten_crop)  # Says now if it cannot.
     if "boxes" in endpoint.inputs():
@@ -197,8 +197,8 @@ def predict(
     `error`. If that is so of all the inputs, the error is raised.
 
     Args:
-        target: A model, a run folder, a `.keras` file, an exported model's folder, its URL, or
-            the name of a network that has trained weights.
+        target: A model, a run folder, a `.keras` file, an exported model's folder or URL, an
+            `.onnx` or `.tflite` file, or the name of a network that has trained weights.
         inputs: One or several. A picture may be a Pillow image or an array of raw pixels, and an
             array may be a batch. For a model of sentences, each string is one. A `Path` is a
             table or JSON Lines, a file with one on each line, or a folder with one in each file.

@@ -304,7 +304,7 @@ def train(
         for stage in wanted.stages:
             methods.require_runnable(stage, model)
         if run and distribution.is_chief(strategy):
-            claim.enter_context(run.claimed(settings, overwrite))
+            claim.enter_context(run.claimed(settings, data.source, overwrite))
     with claim:
         model.last_start = (str(run.folder.resolve()), start) if run and start else None
         _run(model, data, wanted, seed, run, no_flips, balance, callbacks, verbose)

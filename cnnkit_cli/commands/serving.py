@@ -1,5 +1,6 @@
 """The commands that export and serve models."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -8,12 +9,12 @@ from typer import Argument, Option
 
 from cnnkit_cli import output
 from cnnkit_cli.options import (
+    Encoding,
     Json,
     ModelFolder,
     TenCrop,
-    Trained,
 )
-from cnnkit_cli.process import library
+from cnnkit_cli.process import library, without_native_logs
 
 
 def _print_version(version: Path, verb: str, as_json: bool) -> None:
@@ -24,13 +25,35 @@ def _print_version(version: Path, verb: str, as_json: bool) -> None:
 
 
 def export(
-    run: Trained, folder: ModelFolder, ten_crop: TenCrop = False, as_json: Json = False
+    run: Annotated[str, Argument(metavar="RUN", help="A run folder or a .keras file.")],
+    target: Annotated[
+        Path,
+        Argument(metavar="DIR|FILE", help="Such as saved_models/NAME, NAME.onnx or NAME.tflite."),
+    ],
+    ten_crop: TenCrop = False,
+    int8: Annotated[
+        bool, Option("--int8", help="Give a FILE 8-bit layers, unless that loses over a point.")
+    ] = False,
+    data: Annotated[
+        str | None,
+        Option("--data", metavar="DATA", help="For --int8, if the run's own data has moved."),
+    ] = None,
+    encoding: Encoding = "utf-8",
+    as_json: Json = False,
 ) -> None:
-    """Add a model to DIR as its next version, for TF Serving."""
-    with library():
-        import cnnkit
+    """Add a model to DIR as its next version, for TF Serving; or write it as one portable FILE."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # Whichever backend trained it.
+    with library(), without_native_logs():
+        from cnnkit.workflows.export import exported
 
-        _print_version(cnnkit.export(run, folder, ten_crop), "Exported", as_json)
+        result = exported(run, target, ten_crop, int8, data, encoding)
+    if result.path.is_dir():
+        return _print_version(result.path, "Exported", as_json)
+    size = result.path.stat().st_size
+    if as_json:
+        return output.as_json({"path": str(result.path), "bytes": size, **result.figures})
+    output.figures(result.in_words())
+    return output.line(f"Exported {result.path} ({size / 1e6:.1f} MB)")
 
 
 def rollback(

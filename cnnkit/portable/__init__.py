@@ -1,0 +1,1 @@
+"""One file that runs without TensorFlow: ONNX, or LiteRT for phones."""

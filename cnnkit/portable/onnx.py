@@ -1,0 +1,73 @@
+"""ONNX files. Their notes are the model's metadata, with each value as JSON."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+
+from cnnkit.optional import tf
+from cnnkit.portable.format import Format, Notes, Run
+
+_OPSET = 17
+# The others cost little, and some of them lose much in 8 bits.
+_QUANTISED_OPS = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool", "Pad", "Concat"]
+
+
+class Onnx(Format):
+    suffix, runtime, extra = ".onnx", "ONNX Runtime", "onnx"
+    libraries = ("onnx", "onnxruntime", "tf2onnx")
+
+    def convert(self, model: keras.Model, input_spec: tf.TensorSpec, path: Path) -> None:
+        model.export(str(path), "onnx", False, [input_spec], opset_version=_OPSET)
+        # Programs often take the first output, without its name.
+        onnx = self.library("onnx")
+        saved = onnx.load(path)
+        saved.graph.output.sort(key=lambda output: output.name != model.first_output)
+        onnx.save(saved, path)
+
+    def quantise(self, path: Path, batches: Sequence[np.ndarray], layers: str) -> None:
+        tools = self.library("onnxruntime.quantization")
+        tools.quant_pre_process(path, path, skip_symbolic_shape=True)
+        graph = self.library("onnx").load(path).graph
+        nodes = [
+            node.name
+            for node in graph.node
+            # The converter renames the convolutions, which are all the network's own.
+            if node.op_type in _QUANTISED_OPS
+            and (node.op_type == "Conv" or re.search(layers, node.name))
+        ]
+        feeds = ({graph.input[0].name: batch} for batch in batches)
+        tools.quantize_static(
+            path,
+            path,
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            op_types_to_quantize=_QUANTISED_OPS,
+            nodes_to_quantize=nodes,
+            per_channel=True,
+            activation_type=tools.QuantType.QUInt8,
+        )
+
+    def add_notes(self, path: Path, notes: Notes) -> None:
+        onnx = self.library("onnx")
+        saved = onnx.load(path)
+        onnx.helper.set_model_props(saved, {key: json.dumps(value) for key, value in notes.items()})
+        onnx.save(saved, path)
+
+    def open(self, path: Path) -> tuple[Run, Notes]:
+        runtime = self.library("onnxruntime")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # It would print each error as well as raise it.
+        session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        name, outputs = session.get_inputs()[0].name, [out.name for out in session.get_outputs()]
+        notes = {}
+        for key, text in session.get_modelmeta().custom_metadata_map.items():
+            with suppress(ValueError):  # Another tool has added it.
+                notes[key] = json.loads(text)
+        return lambda batch: dict(
+            zip(outputs, session.run(outputs, {name: batch}), strict=True)
+        ), notes
