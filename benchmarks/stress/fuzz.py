@@ -22,7 +22,7 @@ from cnnkit.data.loading import inventory
 from cnnkit.inputs import AudioInput, convert
 from cnnkit.inputs.reading import file_reader
 from cnnkit.models import word_vectors
-from cnnkit.serving import rest
+from cnnkit.serving import refusals, rest
 
 _TOKENS = (
     b"[", b"]", b"{}", b"null", b"1e999", b"9" * 400, b"\xff" * 4, bytes(4), b'"\\ud800"', b'"',
@@ -170,7 +170,7 @@ def fuzz(parser: Parser, folder: Path, seconds: float) -> tuple[int, dict[str, b
         tried += 1
         try:
             parser.parse(path)
-        except (cnnkit.CnnkitError, rest.RequestError):
+        except (cnnkit.CnnkitError, refusals.RequestError):
             pass
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]

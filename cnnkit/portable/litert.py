@@ -41,7 +41,7 @@ class LiteRT(Format):
         # It draws a bar even into a log, and warns of a setting that it has chosen itself.
         with redirect_stderr(io.StringIO()):
             ranges = quantizer.calibrate({signature: feeds}, num_threads=os.cpu_count())
-        result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
+            result = quantizer.quantize(ranges, enable_progress_report=False)
         path.write_bytes(result.quantized_model)
 
     def add_notes(self, path: Path, notes: Notes) -> None:

@@ -1,41 +1,31 @@
 """Sending files and sentences to a served model."""
 
-import base64
-import json
 import math
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 
 from cnnkit import batching
 from cnnkit.data.example_files import file_size, in_parallel, or_error
 from cnnkit.errors import CnnkitError, require_at_least
-from cnnkit.inputs import decode
 from cnnkit.inputs.convert import InMemory
 from cnnkit.inputs.reading import portable_bytes
-from cnnkit.serving.signatures import DEFAULT
+from cnnkit.serving.grpc_client import Grpc
+from cnnkit.serving.rest_client import Rest
+from cnnkit.serving.signatures import ABOUT, DEFAULT
+from cnnkit.serving.transport import Columns, Refused, Rejected, Row, Rows
 
 # As base64, this stays under the embedded server's limit.
 MOST_SENT_BYTES = 45 << 20
-_JSON = {"Content-Type": "application/json"}
 
-Row = dict[str, Any]
-Rows = list[Row]
 # For each input, its outputs or the reason why it has none.
 Answers = Iterator[Row | CnnkitError]
 # An input's name in messages, and its bytes or the reason why it has none.
 Item = tuple[object, bytes | CnnkitError]
-
-
-class Rejected(CnnkitError):
-    """The model could not answer a batch, for a reason that lies in one of its inputs."""
 
 
 def answer_items(
@@ -61,7 +51,7 @@ def answer_items(
 
 
 def answer_files(
-    send: Callable[[Mapping[str, np.ndarray]], Rows],
+    send: Callable[[Columns], Rows],
     paths: Sequence[Path | InMemory],
     batch_size: int,
     most_bytes: float = math.inf,
@@ -83,20 +73,12 @@ def require_an_answer(answers: Sequence[object]) -> None:
         raise errors[0]
 
 
-def _message(response: httpx.Response) -> str:
-    """Return a server's own words for an error. A proxy's are a page of text."""
-    try:
-        text = str(response.json()["error"])
-    except (ValueError, LookupError, TypeError):
-        text = re.sub(r"<[^<>]*>", " ", response.text[:10_000])
-    return " ".join(text.split())[:300] or response.reason_phrase
-
-
 class Client:
     """Calls a model on TF Serving or on the embedded server, converting formats as needed.
 
     Args:
-        url: Such as http://127.0.0.1:8501/v1/models/NAME, with or without /versions/N.
+        url: Such as http://127.0.0.1:8501/v1/models/NAME or grpc://127.0.0.1:8500/NAME. Either may
+            end in /versions/N or /labels/LABEL. For gRPC with TLS, begin with grpcs://.
         timeout: Seconds to wait for each request.
         signature: "serving_default", or "features" for the pooled features alone.
 
@@ -111,61 +93,38 @@ class Client:
         self, url: str, timeout: float = 60.0, batch_size: int = 32, signature: str = DEFAULT
     ) -> None:
         require_at_least("batch_size", batch_size, 1)
-        self.url = url.rstrip("/").removesuffix(":predict")
-        self.timeout, self.batch_size, self.signature = timeout, batch_size, signature
-        try:
-            parts = httpx.URL(self.url)
-        except httpx.InvalidURL:
-            parts = httpx.URL()
-        if parts.scheme not in ("http", "https") or "/v1/models/" not in parts.path:
-            raise CnnkitError(f"{url} is not a model's URL: http://HOST:PORT/v1/models/NAME.")
-        # A proxy from the environment could not reach this machine's own server.
-        local = parts.host in ("localhost", "127.0.0.1", "::1")
-        self._http = httpx.Client(timeout=timeout, trust_env=not local)
+        if not 0 < timeout < math.inf:
+            raise CnnkitError(f"`timeout` must be a number of seconds above 0; got {timeout}.")
+        self._transport = (Grpc if url.startswith("grpc") else Rest)(url.rstrip("/"), timeout)
+        self.url, self.batch_size, self.signature = self._transport.url, batch_size, signature
+
+    def status(self) -> dict[int, str]:
+        """Return each version's state, such as "AVAILABLE" or "END", the highest first."""
+        return {int(own["version"]): own["state"] for own in self._transport.status()}
+
+    def metadata(self) -> dict[str, Any]:
+        """Return each signature's `inputs` and `outputs`, with their types and shapes."""
+        return {name: own for name, own in self._transport.signatures().items() if name[:2] != "__"}
+
+    def about(self) -> dict[str, Any]:
+        """Return the model's `task`, its kind of `input`, and its class names as `labels`."""
+        if ABOUT not in self.metadata():
+            raise CnnkitError(f"{self.url} does not say what it is. Export its model again.")
+        return self._transport.predict(ABOUT, {"rows": np.zeros(1, "int32")})[0]
 
     def inputs(self) -> set[str]:
         """Return the default signature's input names, or none if the server will not say."""
         try:
-            response = self._http.get(f"{self.url}/metadata")
-        except httpx.HTTPError as error:
-            raise self._unreachable(error) from error
-        with suppress(ValueError, LookupError, TypeError):
-            described = response.json()["metadata"]["signature_def"]["signature_def"]
-            return set(described[DEFAULT]["inputs"])
-        # A gateway may pass on predictions only, but this much is the server's own word.
-        if "servable" in (message := _message(response)).lower():
-            raise self._refused(response, message)
-        return set()
+            return set(self.metadata().get(DEFAULT, {}).get("inputs", ()))
+        except Refused as error:
+            # A gateway may pass on predictions only, but this much is the server's own word.
+            if "servable" in str(error).removeprefix(self.url).lower():
+                raise
+            return set()
 
-    def _refused(self, response: httpx.Response, message: str) -> CnnkitError:
-        return CnnkitError(f"{self.url} answered HTTP {response.status_code}: {message}")
-
-    def _unreachable(self, error: httpx.HTTPError) -> CnnkitError:
-        if isinstance(error, httpx.TimeoutException):
-            return CnnkitError(f"{self.url} did not answer in {self.timeout:g} seconds.")
-        return CnnkitError(f"{self.url} cannot be reached ({error}). Is it served?")
-
-    def send(self, columns: Mapping[str, np.ndarray]) -> Rows:
+    def send(self, columns: Columns) -> Rows:
         """Return the served outputs for each row of the named inputs."""
-        rows = list(zip(*(values.tolist() for values in columns.values()), strict=True))
-        instances = [dict(zip(columns, row, strict=True)) if row[1:] else row[0] for row in rows]
-        request = {"signature_name": self.signature, "instances": instances}
-        body = json.dumps(request, default=lambda b: {"b64": base64.b64encode(b).decode()})
-        try:
-            response = self._http.post(f"{self.url}:predict", content=body, headers=_JSON)
-        except httpx.HTTPError as error:
-            raise self._unreachable(error) from error
-        if response.is_success:
-            with suppress(ValueError, LookupError, TypeError):
-                if len(predictions := response.json()["predictions"]) == len(rows):
-                    return predictions
-            raise CnnkitError(
-                f"{self.url} answered HTTP {response.status_code}, and not as TF Serving does."
-            )
-        message = _message(response)
-        if response.status_code in (400, 413) and "version label" not in message:
-            raise Rejected(decode.reason(message, otherwise=message))
-        raise self._refused(response, message)
+        return self._transport.predict(self.signature, columns)
 
     def predict(self, paths: Iterable[str | os.PathLike[str]]) -> Rows:
         """Return the served outputs for each file, in the files' order.

@@ -1,29 +1,19 @@
-"""Starting a server: TF Serving in Docker, TF Serving's own binary, or the embedded one."""
+"""Choosing a server and its ports, and starting it."""
 
-import csv
-import io
 import os
 import shutil
-import subprocess
-import tempfile
 import time
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import quote
-
-import httpx
 
 from cnnkit import progress
 from cnnkit.errors import CnnkitError, choose
-from cnnkit.serving import embedded, repository
+from cnnkit.serving import embedded, repository, tf_serving
+from cnnkit.serving.settings import GRPC_PORT, HOST, REST_PORT, Settings, listen
 
-IMAGE = "tensorflow/serving:2.20.0"
-BATCHING = Path(__file__).with_name("batching.config")
-_BINARY = "tensorflow_model_server"
-_START_SECONDS = 600  # Long enough to pull the image.
+_LONGEST_TIMEOUT = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -31,13 +21,15 @@ class Server:
     """A running server.
 
     Attributes:
-        urls: Each model's address, by its name.
-        poll: Passes on changes in the repository, and raises an error if the server has died.
+        urls: Each model's REST address, by its name.
+        grpc_urls: Likewise for gRPC, if the server has a port for it.
+        poll: Raises an error if the server has died.
     """
 
     engine: str
     urls: dict[str, str]
-    poll: Callable[[], None] = lambda: None
+    grpc_urls: dict[str, str]
+    poll: Callable[[], None]
 
     def wait(self) -> None:
         while True:
@@ -45,140 +37,89 @@ class Server:
             time.sleep(1)
 
 
-def docker_answers() -> bool:
-    try:
-        return subprocess.run(["docker", "info"], capture_output=True, timeout=10).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
+def _chosen(engine: str) -> str:
+    if engine == "native":
+        if not shutil.which(binary := tf_serving.BINARY):
+            raise CnnkitError(f"{binary} is not on PATH. Install it, or use `--engine embedded`.")
+        progress.note(f"{binary} listens on every network interface, not only on loopback.")
+    if engine in ("native", "embedded"):
+        return engine
+    architecture = tf_serving.docker_architecture()
+    if architecture and tf_serving.runs_the_image(architecture):
+        return "docker"
+    reason = tf_serving.NOT_X86 if architecture else "No Docker engine answers."
+    if engine == "auto":
+        progress.note(f"{reason} So this is the embedded server, not TF Serving.")
+        return "embedded"
+    if not architecture:
+        raise CnnkitError(f"{reason} Start one, or use `--engine embedded`.")
+    progress.note(f'{reason} If it ends with "Illegal instruction", use `--engine embedded`.')
+    return "docker"
 
 
-def _urls(root: Path, only: str | None, port: int) -> dict[str, str]:
-    entries = repository.served_config(root, only, str(root)).model_config_list.config
-    base = f"http://{embedded.HOST}:{port}/v1/models"
-    return {entry.name: f"{base}/{quote(entry.name, safe='')}" for entry in entries}
+def _ports(engine: str, port: int, grpc_port: int | None) -> tuple[int, int | None]:
+    """Return ports that are free. Each is held until both are known, so that they differ."""
+    with ExitStack() as held:
 
+        def taken(port: int) -> int:
+            return held.enter_context(listen(port)).getsockname()[1]
 
-def _flags(settings: str, rest_port: int, batching: bool) -> list[str]:
-    flags = [
-        f"--rest_api_port={rest_port}",
-        f"--model_config_file={settings}/{repository.CONFIG_FILE}",
-        "--model_config_file_poll_wait_seconds=1",
-        # Without this, a configuration with labels cannot start.
-        "--allow_version_labels_for_unavailable_models=true",
-    ]
-    if batching:
-        flags += [
-            "--enable_batching=true",
-            f"--batching_parameters_file={settings}/{BATCHING.name}",
-        ]
-    return flags
-
-
-def _mount(source: Path, target: str) -> str:
-    # Docker reads this option as a row of CSV, so a path may hold commas and colons.
-    row = io.StringIO()
-    csv.writer(row).writerow(["type=bind", f"source={source}", f"target={target}", "readonly"])
-    return f"--mount={row.getvalue().rstrip()}"
-
-
-def docker_command(root: Path, settings: Path, port: int, batching: bool, name: str) -> list[str]:
-    mounts = [_mount(root, repository.CONTAINER_ROOT), _mount(settings, "/settings")]
-    options = ["--rm", "--init", f"--name={name}", f"--publish={embedded.HOST}:{port}:8501"]
-    return ["docker", "run", *options, *mounts, IMAGE, *_flags("/settings", 8501, batching)]
-
-
-def _is_available(url: str) -> bool:
-    with suppress(httpx.HTTPError, ValueError, KeyError):
-        states = httpx.get(url, trust_env=False).json()["model_version_status"]
-        return any(state["state"] == "AVAILABLE" for state in states)
-    return False
-
-
-@contextmanager
-def _tf_serving(
-    engine: str, root: Path, only: str | None, port: int, batching: bool
-) -> Iterator[Server]:
-    with embedded.listen(port) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory(prefix="cnnkit-") as temporary:
-        settings, name = Path(temporary), f"cnnkit-{uuid.uuid4().hex[:8]}"
-        settings.chmod(0o755)  # The container may run as another user.
-        shutil.copy(BATCHING, settings)
-        if engine == "docker":
-            mounted_at = repository.CONTAINER_ROOT
-            command = docker_command(root, settings, port, batching, name)
-        else:
-            mounted_at = str(root)
-            grpc = ["--port=0", f"--grpc_socket_path={settings}/grpc.sock"]
-            command = [_BINARY, *grpc, *_flags(temporary, port, batching)]
-
-        def pass_on_config() -> None:
-            config = repository.served_config(root, only, mounted_at)
-            repository.write_config(settings / repository.CONFIG_FILE, config)
-
-        def poll() -> None:
-            if process.poll() is not None:
-                raise CnnkitError(f"TF Serving ended with status {process.returncode}; see above.")
-            with suppress(CnnkitError):  # A half-edited file leaves the last good one in force.
-                pass_on_config()
-
-        pass_on_config()
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2)
-        try:
-            urls, deadline = _urls(root, only, port), time.monotonic() + _START_SECONDS
-            while not all(map(_is_available, urls.values())):
-                poll()
-                if time.monotonic() > deadline:
-                    raise CnnkitError(f"TF Serving was not ready after {_START_SECONDS} seconds.")
-                time.sleep(0.2)
-            yield Server(engine, urls, poll)
-        finally:
-            if engine == "docker":
-                subprocess.run(["docker", "rm", "--force", name], capture_output=True)
-            process.terminate()
-            process.wait()
+        rest = taken(port)
+        if grpc_port is not None:
+            return rest, taken(grpc_port)
+        if engine == "native":  # Anyone on the network could replace its models through gRPC.
+            return rest, None
+        with suppress(CnnkitError):
+            return rest, taken(GRPC_PORT if port == REST_PORT else 0)
+        return rest, taken(0)
 
 
 @contextmanager
 def serve(
     path: str | os.PathLike[str] = "saved_models",
-    port: int = 8501,
+    port: int = REST_PORT,
     engine: str = "auto",
     batching: bool = False,
+    grpc_port: int | None = None,
+    timeout: float = 600.0,
 ) -> Iterator[Server]:
     """Serve a repository, or one model's folder, for as long as the block lasts.
+
+    A model or a version that cannot be loaded is named and left out, and the others are served.
 
     Args:
         port: The REST port. 0 takes a free one.
         engine: "docker" is TF Serving's official image, on loopback. "native" is its binary from
             PATH, which listens on every interface. "embedded" is cnnkit's own, on loopback.
-            "auto" is Docker if an engine answers, and otherwise embedded.
-        batching: Lets TF Serving merge requests. One bad file then fails all merged with it.
+            "auto" is Docker if an engine answers that can run the image, and otherwise embedded.
+        batching: Lets the server merge requests. One bad file then fails all merged with it.
+        grpc_port: By default 8500 beside port 8501, and otherwise a free one. "native" has gRPC
+            only if this is given.
+        timeout: The seconds after which the server gives up a REST request.
 
     >>> _ = cnnkit.export(cnnkit.models.lenet5(), "repository/digits")
     >>> with cnnkit.serving.serve("repository", port=0, engine="embedded") as server:
     ...     list(server.urls)
     ['digits']
     """
+    if not 0.001 <= timeout <= _LONGEST_TIMEOUT:
+        raise CnnkitError(
+            f"`timeout` must be from 0.001 to {_LONGEST_TIMEOUT} seconds; got {timeout}."
+        )
     choose("engine", engine, dict.fromkeys(("auto", "docker", "native", "embedded")))
     root, only = repository.locate(path)
-    if engine == "auto":
-        engine = "docker" if docker_answers() else "embedded"
+    engine = _chosen(engine)
+    settings = Settings(*_ports(engine, port, grpc_port), batching, timeout)
+    with ExitStack() as stack:
         if engine == "embedded":
-            progress.note(
-                "No Docker engine answers, so this is the embedded server, not TF Serving."
-            )
-    elif engine == "docker" and not docker_answers():
-        raise CnnkitError("No Docker engine answers. Start one, or use `--engine embedded`.")
-    if engine == "native":
-        if not shutil.which(_BINARY):
-            raise CnnkitError(f"{_BINARY} is not on PATH. Install it, or use `--engine embedded`.")
-        progress.note(f"{_BINARY} listens on every network interface, not only on loopback.")
-    if engine != "embedded":
-        with _tf_serving(engine, root, only, port, batching) as server:
-            yield server
-    elif batching:
-        raise CnnkitError("Only TF Serving does batching. Use `--engine docker` or `native`.")
-    else:
-        with embedded.running(root, only, port) as bound:
-            yield Server(engine, _urls(root, only, bound))
+            names, poll = stack.enter_context(embedded.running(root, only, settings)), lambda: None
+        else:
+            running = tf_serving.running(root, only, settings, engine == "docker")
+            names, poll = stack.enter_context(running)
+        grpc = f"grpc://{HOST}:{settings.grpc_port}"
+        yield Server(
+            engine,
+            {name: tf_serving.rest_url(settings.port, name) for name in names},
+            {name: f"{grpc}/{quote(name, safe='')}" for name in names if settings.grpc_port},
+            poll,
+        )

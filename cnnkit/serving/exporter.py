@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -19,7 +20,7 @@ from cnnkit.layers import AuxiliaryHead
 from cnnkit.models.model import Model
 from cnnkit.models.provenance import layers_of
 from cnnkit.optional import tf
-from cnnkit.serving import checks, repository
+from cnnkit.serving import admission, checks, merging, repository
 from cnnkit.serving.session import WARMUP_FILE, first_line
 from cnnkit.serving.signatures import signatures
 
@@ -109,13 +110,18 @@ def export(model: Model, folder: str | os.PathLike[str], ten_crop: bool) -> Path
         try:
             archive.write_out(str(staged), verbose=False)
             _write_warmup(staged, endpoints)
+            # To merge rows of two lengths, TF Serving would pad a sentence with its first word.
+            if None not in model.spec.input.shape:
+                shutil.copyfile(merging.OWN_PARAMETERS, staged / merging.PARAMETERS_FILE)
         except tf.errors.OpError as error:
             raise CnnkitError(f"{folder} cannot be written: {first_line(error)}") from error
         checks.require_same_answers(staged, signatures(model, ten_crop, _untraced))
         for path in staged.rglob("*"):
             if path.is_file():
                 files.flush_to_disk(path)
-        return repository.publish(staged, target)
+        version = repository.publish(staged, target)
     finally:
         if staged.exists():
             files.remove(staged)
+    admission.check_again(target.parent)
+    return version

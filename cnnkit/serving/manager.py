@@ -1,16 +1,15 @@
-"""Keeping the embedded server's loaded versions in step with the repository."""
+"""The embedded server's loaded versions, which follow its configuration as TF Serving's do."""
 
-import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cnnkit import progress
 from cnnkit.errors import CnnkitError
-from cnnkit.serving import repository
+from cnnkit.serving import merging, repository
 from cnnkit.serving.session import ServedModel
 
-_RETRY_SECONDS = 60
+Servable = ServedModel | merging.Merger
 
 
 @dataclass(frozen=True)
@@ -21,59 +20,57 @@ class Versions:
         ended: Versions no longer served, with the error if they never loaded.
     """
 
-    loaded: dict[int, ServedModel] = field(default_factory=dict)
+    loaded: dict[int, Servable] = field(default_factory=dict)
     ended: dict[int, str] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
 
 
-def _wanted(entry: Any) -> dict[int, Path]:
-    present, policy = repository.versions(Path(entry.base_path)), entry.model_version_policy
-    if policy.HasField("all"):
-        return present
-    if policy.HasField("specific"):
-        return {number: present[number] for number in policy.specific.versions if number in present}
-    return dict(list(present.items())[-(policy.latest.num_versions or 1) :])
+def _require_valid(entries: Any) -> None:
+    """TF Serving takes all of a configuration or none of it."""
+    if len({entry.name for entry in entries}) < len(entries):
+        raise CnnkitError("The configuration names a model twice.")
+    for entry in entries:
+        if entry.model_platform != "tensorflow":
+            raise CnnkitError(f'{entry.name} needs `model_platform: "tensorflow"`.')
+        if not (Path(entry.base_path).is_absolute() and Path(entry.base_path).is_dir()):
+            raise CnnkitError(f"{entry.name} needs the absolute path of a folder that exists.")
 
 
 class Manager:
-    def __init__(self, root: Path, only: str | None) -> None:
-        self._root, self._only = root, only
-        self._failures: dict[Path, tuple[float, Any]] = {}
+    def __init__(self, config: Any, load: Callable[[Path], ServedModel], batching: bool) -> None:
+        self._load, self._batching = load, batching
         self.models: dict[str, Versions] = {}
+        self.follow(config)
+        # TF Serving opens its ports only once all that it was asked for has loaded.
+        for name, versions in self.models.items():
+            if versions.ended or not versions.loaded:
+                cause = next(iter(versions.ended.values()), "It has no versions.")
+                raise CnnkitError(f"{name} could not be loaded. {cause}")
 
-    def refresh(self) -> None:
-        config = repository.served_config(self._root, self._only, str(self._root))
-        self.models = {
-            entry.name: self._updated(entry) for entry in config.model_config_list.config
-        }
+    def follow(self, config: Any) -> None:
+        _require_valid(entries := config.model_config_list.config)
+        self.models = {entry.name: self._updated(entry) for entry in entries}
+
+    def _servable(self, folder: Path) -> Servable:
+        is_merged = self._batching and (folder / merging.PARAMETERS_FILE).exists()
+        return merging.Merger(self._load(folder)) if is_merged else self._load(folder)
 
     def _updated(self, entry: Any) -> Versions:
-        before, wanted = self.models.get(entry.name, Versions()), _wanted(entry)
+        before = self.models.get(entry.name, Versions())
+        wanted = repository.by_policy(entry, repository.versions(Path(entry.base_path)))
         loaded = {number: model for number, model in before.loaded.items() if number in wanted}
-        ended = dict(before.ended)
+        # One that has failed is tried again only after it has ceased to be wanted.
+        ended = {
+            number: error if number in wanted else "" for number, error in before.ended.items()
+        }
         for number, folder in wanted.items():
-            if number not in loaded and self._worth_trying(folder):
+            if number not in loaded and not ended.get(number):
                 try:
-                    loaded[number] = ServedModel(folder)
-                    loaded[number].warm_up()
-                except CnnkitError as error:
-                    loaded.pop(number, None)
+                    loaded[number] = self._servable(folder)
+                except ValueError as error:
                     ended[number] = str(error)
-                    self._failures[folder] = (time.monotonic(), _contents(folder))
-                    progress.note(f"Not serving version {number} of {entry.name}: {error}")
         # An old version stays until a wanted one is ready.
         loaded = loaded or before.loaded
         ended = dict.fromkeys(before.loaded, "") | ended
         ended = {number: error for number, error in ended.items() if number not in loaded}
         return Versions(loaded, ended, dict(entry.version_labels))
-
-    def _worth_trying(self, folder: Path) -> bool:
-        if folder not in self._failures:
-            return True
-        when, contents = self._failures[folder]
-        return time.monotonic() - when > _RETRY_SECONDS or contents != _contents(folder)
-
-
-def _contents(folder: Path) -> Any:
-    """Return what changes while a version is being copied in."""
-    return sorted((path, path.stat().st_size) for path in folder.rglob("*"))

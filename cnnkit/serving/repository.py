@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -9,17 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 from google.protobuf import text_format
-from google.protobuf.message import DecodeError
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from cnnkit import files
 from cnnkit.errors import CnnkitError, MissingPathError
-from cnnkit.optional import tf
-from cnnkit.serving.session import warmup_requests
 
 CONFIG_FILE = "models.config"
 CONTAINER_ROOT = "/models"
-_WITHDRAWN = ".withdrawn"
+WITHDRAWN = ".withdrawn"
 
 
 def versions(model: Path) -> dict[int, Path]:
@@ -29,17 +27,8 @@ def versions(model: Path) -> dict[int, Path]:
     return dict(sorted(numbered.items()))
 
 
-def _is_model(folder: Path) -> bool:
+def is_model(folder: Path) -> bool:
     return any((version / "saved_model.pb").exists() for version in versions(folder).values())
-
-
-def is_own_export(version: Path) -> bool:
-    """Ours are known by their warm-up requests, which call our signatures and no others."""
-    try:
-        called = {request.model_spec.signature_name for request in warmup_requests(version)}
-    except (DecodeError, tf.errors.OpError):
-        return False
-    return called - {"features"} == {"serving_default", "tensor"}
 
 
 def require_only_versions(model: Path) -> None:
@@ -56,7 +45,7 @@ def version_folder(path: Path) -> Path | None:
     """Return the SavedModel that a path stands for: itself, or its highest version."""
     if (path / "saved_model.pb").exists():
         return path
-    return list(versions(path).values())[-1] if _is_model(path) else None
+    return list(versions(path).values())[-1] if is_model(path) else None
 
 
 def read_config(root: Path) -> Any:
@@ -96,16 +85,16 @@ def _save_last_entry(path: Path, config: Any) -> None:
     raise CnnkitError(f"{path} has no `model_config_list` to which the model can be added.")
 
 
-def _lock(model: Path) -> FileLock:
+def lock(model: Path) -> FileLock:
     return FileLock(model.parent / f"{files.LOCK_FILE}-models")
 
 
 def publish(staged: Path, model: Path) -> Path:
     """Make a finished SavedModel the model's next version, in one rename."""
-    with _lock(model):
+    with lock(model):
         config = read_config(model.parent)
         # The server knows a version by its number alone, so a withdrawn one's is never used again.
-        names = (entry.name.removesuffix(_WITHDRAWN) for entry in model.iterdir())
+        names = (entry.name.removesuffix(WITHDRAWN) for entry in model.iterdir())
         used = [int(name) for name in names if name.isascii() and name.isdecimal()]
         version = staged.rename(model / str(max(used, default=0) + 1))
         if _add_entry(config, model.name):
@@ -113,69 +102,38 @@ def publish(staged: Path, model: Path) -> Path:
     return version
 
 
-def rollback(model: str | os.PathLike[str], to: int | None = None) -> Path:
-    """Withdraw a model's newest version, or all above `to`, and return the one that is left on top.
-
-    Only cnnkit's own exports are withdrawn. A running server switches over without dropping a
-    request. Nothing is deleted: version 2 becomes the folder `2.withdrawn`.
-
-    >>> network = cnnkit.models.lenet5()
-    >>> [cnnkit.export(network, "repository/digits").name for _ in range(2)]
-    ['1', '2']
-    >>> cnnkit.serving.rollback("repository/digits").name
-    '1'
-    """
-    folder = Path(model).expanduser().resolve()
-    if not _is_model(folder):
-        raise MissingPathError(f"{model} has no versions. Give such a folder as saved_models/NAME.")
-    with _lock(folder):
-        present = versions(folder)
-        earlier = list(present)[:-1]
-        target = earlier[-1] if to is None and earlier else to
-        if target not in earlier:
-            raise CnnkitError(
-                f"{model} has version(s) {', '.join(map(str, present))}, so there is no "
-                f"earlier version {'' if to is None else f'{to} '}to go back to."
-            )
-        moves = {v: folder / f"{n}{_WITHDRAWN}" for n, v in present.items() if n > target}
-        for version, withdrawn in moves.items():
-            if not is_own_export(version):
-                raise CnnkitError(
-                    f"{version} is not an export of cnnkit's, so it is left as it is."
-                )
-            if withdrawn.exists():
-                raise CnnkitError(f"{withdrawn} is in the way of {version}. Move it away.")
-        for version, withdrawn in moves.items():
-            version.rename(withdrawn)
-    return present[target]
-
-
 def locate(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Return the repository that a path stands for, and a name if it is one model's folder."""
-    folder = Path(path).expanduser().resolve()
-    root, only = (folder.parent, folder.name) if _is_model(folder) else (folder, None)
-    if not root.is_dir() or not served_config(root, only, str(root)).model_config_list.config:
+    # A model's folder may be a link, and its repository is then where the link is.
+    folder = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+    root, only = (folder.parent, folder.name) if is_model(folder) else (folder, None)
+    if not root.is_dir() or not entries(root, only):
         raise MissingPathError(
             f"{path} holds no exported models. Add one with `cnnkit export RUN {path}/NAME`."
         )
-    return root, only
+    return root.resolve(), only
 
 
-def served_config(root: Path, only: str | None, mounted_at: str) -> Any:
-    """Return `models.config` as a server needs it.
+def folder_of(root: Path, entry: Any) -> Path:
+    """Return where an entry's versions are on this machine. Its path may be the container's."""
+    return root / entry.base_path.removeprefix(f"{CONTAINER_ROOT}/")
 
-    Models that it does not list are added, those with no version are left out (the server would
-    wait for them for ever), and the paths are moved from the container's root to `mounted_at`.
-    """
-    listed = read_config(root)
+
+def entries(root: Path, only: str | None) -> list[Any]:
+    """Return the entries of `models.config`, and one for each model that it does not list."""
+    config = read_config(root)
     for folder in sorted(root.iterdir()):
-        if not folder.name.startswith(".") and os.access(folder, os.R_OK) and _is_model(folder):
-            _add_entry(listed, folder.name)
-    config = ModelServerConfig()
-    for entry in listed.model_config_list.config:
-        inside = entry.base_path.removeprefix(f"{CONTAINER_ROOT}/")
-        if only in (None, inside) and versions(root / inside):
-            if inside != entry.base_path:
-                entry.base_path = f"{mounted_at}/{inside}"
-            config.model_config_list.config.append(entry)
-    return config
+        if not folder.name.startswith(".") and os.access(folder, os.R_OK) and is_model(folder):
+            _add_entry(config, folder.name)
+    listed = config.model_config_list.config
+    return [entry for entry in listed if only is None or folder_of(root, entry) == root / only]
+
+
+def by_policy(entry: Any, present: Mapping[int, Path]) -> dict[int, Path]:
+    """Return the versions that an entry asks for, out of those that are present."""
+    policy = entry.model_version_policy
+    if policy.HasField("all"):
+        return dict(present)
+    if policy.HasField("specific"):
+        return {number: present[number] for number in policy.specific.versions if number in present}
+    return dict(list(present.items())[-(policy.latest.num_versions or 1) :])

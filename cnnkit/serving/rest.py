@@ -8,17 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from google.protobuf import json_format
 
 from cnnkit.optional import tf
+from cnnkit.serving.refusals import RequestError, require_few_instances
 
-MOST_INSTANCES = 10_000
 _MOST_DIMENSIONS = 16
-
-
-class RequestError(Exception):
-    def __init__(self, message: str, status: int = 400) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 def parse(body: bytes) -> tuple[str, dict[str, Any]]:
@@ -65,8 +60,7 @@ def _tensor(value: Any, info: Any) -> np.ndarray:
         if any(len(row) != shape[-1] for row in leaves):
             raise RequestError(f"Expecting tensor size: {shape[-1]} in every list of one depth")
         leaves = [item for row in leaves for item in row]
-    if shape and shape[0] > MOST_INSTANCES:
-        raise RequestError(f"The request has over the limit of {MOST_INSTANCES} instances", 413)
+    require_few_instances(shape)
     kinds = set(map(type, leaves))
     if list in kinds:
         raise RequestError(f"Expecting shape {shape} in every part of the tensor")
@@ -142,3 +136,10 @@ def write_outputs(outputs: Mapping[str, Any], as_rows: bool) -> dict[str, Any]:
         raise RequestError("The output tensors have inconsistent batch size")
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return {"predictions": rows if lone is None else lone}
+
+
+def as_json(message: Any) -> dict[str, Any]:
+    """Return a protocol buffer as TF Serving's REST API writes it."""
+    return json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )

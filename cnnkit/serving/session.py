@@ -1,6 +1,7 @@
 """Running a SavedModel as TF Serving does."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ class ServedModel:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         try:
             saved = private.parse_saved_model((folder / "saved_model.pb").read_bytes())
             (meta,) = (m for m in saved.meta_graphs if list(m.meta_info_def.tags) == ["serve"])
@@ -79,16 +80,31 @@ class ServedModel:
 
     def warm_up(self) -> None:
         """Replay the export's warm-up requests, so that the first real one is not slow."""
-        path = self._folder / WARMUP_FILE
+        path = self.folder / WARMUP_FILE
         try:
-            for request in warmup_requests(self._folder):
+            for request in warmup_requests(self.folder):
                 inputs = {name: tf.make_ndarray(value) for name, value in request.inputs.items()}
                 self.run(request.model_spec.signature_name or "serving_default", inputs)
         except (ValueError, DecodeError, tf.errors.OpError) as error:
             raise CnnkitError(f"{path} has a request that fails: {first_line(error)}") from error
 
-    def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """Answer a batch, in pieces if it is long, so that memory does not grow with it."""
+    def _run(self, fetches: Any, feeds: Any, deadline: float | None) -> dict[str, Any]:
+        if deadline is None:
+            return self._session.run(fetches, feeds)
+        if (milliseconds := int(1000 * (deadline - time.monotonic()))) < 1:
+            raise tf.errors.DeadlineExceededError(None, None, "Timed out waiting for notification")
+        return self._session.run(
+            fetches, feeds, tf.compat.v1.RunOptions(timeout_in_ms=milliseconds)
+        )
+
+    def run(
+        self, signature: str, inputs: Mapping[str, np.ndarray], deadline: float | None = None
+    ) -> dict[str, Any]:
+        """Answer a batch, in pieces if it is long, so that memory does not grow with it.
+
+        Args:
+            deadline: When to give up, by `time.monotonic`.
+        """
         definition = self.signatures[signature]
         fetches = {name: output.name for name, output in definition.outputs.items()}
         feeds = {definition.inputs[name].name: value for name, value in inputs.items()}
@@ -96,9 +112,9 @@ class ServedModel:
         batched = all(t.tensor_shape.dim and t.tensor_shape.dim[0].size == -1 for t in tensors)
         lengths = {len(value) if value.ndim else 0 for value in feeds.values()}
         if not batched or len(lengths) != 1 or max(lengths) <= 1:
-            return self._session.run(fetches, feeds)
+            return self._run(fetches, feeds, deadline)
         pieces = [
-            self._session.run(fetches, {name: values[rows] for name, values in feeds.items()})
+            self._run(fetches, {name: values[rows] for name, values in feeds.items()}, deadline)
             for rows in _pieces(inputs, max(lengths))
         ]
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in fetches}

@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from cnnkit.inputs.base import Signature, Tensors
 from cnnkit.models.model import Model, spec_of
 from cnnkit.models.observing import FEATURES, Observer
+from cnnkit.optional import tf
 
 T = TypeVar("T")
 
-DEFAULT, TENSOR = "serving_default", "tensor"
+DEFAULT, TENSOR, ABOUT = "serving_default", "tensor", "about"
 # Wraps a signature's function. Two signatures share one, which is then traced only once.
 Tracing = Callable[[Signature], Callable[..., Tensors]]
 
@@ -27,6 +30,20 @@ def chosen(model: Model, name: str, outputs: Mapping[str, T]) -> dict[str, T]:
 def _of_tensors(model: Model) -> Signature:
     observer = Observer(model)
     return spec_of(model).input.tensor_signature(observer.packed, observer.outputs)
+
+
+def _about(model: Model) -> Signature:
+    """Say what the model is. A server that merges requests needs a row in and a row out."""
+    spec = spec_of(model)
+    facts = {"task": spec.output.kind, "input": spec.input.kind, "labels": spec.output.names}
+
+    def served(rows: tf.Tensor) -> Tensors:
+        return {
+            key: tf.repeat(tf.constant([fact], tf.string), tf.size(rows), 0)
+            for key, fact in facts.items()
+        }
+
+    return Signature([tf.TensorSpec((None,), tf.int32, "rows")], served, [np.zeros(1, "int32")])
 
 
 def of_files(model: Model, ten_crop: bool = False) -> Signature:
@@ -46,4 +63,5 @@ def signatures(model: Model, ten_crop: bool, traced: Tracing) -> dict[str, Signa
         DEFAULT: narrowed(DEFAULT, files, shared),
         FEATURES: narrowed(FEATURES, files, shared),
         TENSOR: narrowed(TENSOR, tensors, traced(tensors)),
+        ABOUT: _about(model),
     }

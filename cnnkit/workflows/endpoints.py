@@ -21,19 +21,11 @@ from cnnkit.models.observing import FEATURES
 from cnnkit.optional import tf
 from cnnkit.portable.model import PortableModel, format_of
 from cnnkit.serving import repository, rest, signatures
-from cnnkit.serving.client import (
-    MOST_SENT_BYTES,
-    Answers,
-    Client,
-    Rejected,
-    Row,
-    Rows,
-    answer_files,
-)
+from cnnkit.serving.client import MOST_SENT_BYTES, Answers, Client, answer_files
 from cnnkit.serving.session import ServedModel, first_line
+from cnnkit.serving.transport import Columns, Rejected, Row, Rows
 
 FILES_AT_ONCE = 32
-Columns = Mapping[str, np.ndarray]
 Files = Sequence[Path | InMemory]
 
 

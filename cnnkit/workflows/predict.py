@@ -17,7 +17,8 @@ from cnnkit.errors import CnnkitError
 from cnnkit.inputs import text
 from cnnkit.inputs.convert import InMemory
 from cnnkit.models import inference
-from cnnkit.serving.client import Item, Row, answer_items, require_an_answer
+from cnnkit.serving.client import Item, answer_items, require_an_answer
+from cnnkit.serving.transport import Row
 from cnnkit.tasks.figures import NO_TABLE
 from cnnkit.workflows.endpoints import FILES_AT_ONCE, Endpoint, answers_for, endpoint_of
 

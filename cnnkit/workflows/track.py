@@ -11,7 +11,7 @@ from cnnkit.data import files_in
 from cnnkit.data.example_files import named_errors
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.convert import portable_bytes
-from cnnkit.serving.client import Rejected
+from cnnkit.serving.transport import Rejected
 from cnnkit.workflows.endpoints import endpoint_of
 from cnnkit.workflows.predict import Given
 

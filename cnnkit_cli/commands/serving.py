@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from cnnkit_cli import output
 from cnnkit_cli.options import (
@@ -13,8 +13,11 @@ from cnnkit_cli.options import (
     Json,
     ModelFolder,
     TenCrop,
+    Timeout,
 )
 from cnnkit_cli.process import library, without_native_logs
+
+Repository = Annotated[Path, Argument(help="Exported models.")]
 
 
 def _print_version(version: Path, verb: str, as_json: bool) -> None:
@@ -68,22 +71,60 @@ def rollback(
         _print_version(cnnkit.serving.rollback(folder, to), "The newest is now", as_json)
 
 
-def serve(
-    repository: Annotated[Path, Argument(help="Exported models.")] = Path("saved_models"),
-    port: Annotated[int, Option(help="The REST port; 0 takes a free one.")] = 8501,
-    engine: Annotated[str, Option(help="auto, docker, native or embedded.")] = "auto",
-    batching: Annotated[bool, Option("--batching", help="Let TF Serving merge requests.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Serve exported models over HTTP until stopped."""
+def check(repository: Repository = Path("saved_models"), as_json: Json = False) -> None:
+    """Try each exported model, and list those that load in served.config, for compose.yaml."""
     with library():
         import cnnkit
 
-        with cnnkit.serving.serve(repository, port, engine, batching) as server:
+        left_out = cnnkit.serving.check(repository)
+    if as_json:
+        output.as_json({"left_out": left_out})
+    elif not left_out:
+        output.line(f"Every model in {repository} can be served.")
+    raise Exit(bool(left_out))
+
+
+def serve(
+    repository: Repository = Path("saved_models"),
+    port: Annotated[int, Option(help="The REST port; 0 takes a free one.")] = 8501,
+    grpc_port: Annotated[
+        int | None, Option(help="[default: 8500 beside 8501, and otherwise a free one]")
+    ] = None,
+    engine: Annotated[str, Option(help="auto, docker, native or embedded.")] = "auto",
+    batching: Annotated[bool, Option("--batching", help="Merge requests into batches.")] = False,
+    timeout: Annotated[float, Option(help="Seconds that a REST request may take.")] = 600.0,
+    as_json: Json = False,
+) -> None:
+    """Serve exported models over REST and gRPC until stopped."""
+    with library():
+        import cnnkit
+
+        with cnnkit.serving.serve(repository, port, engine, batching, grpc_port, timeout) as server:
             if as_json:
-                output.as_json({"engine": server.engine, "urls": server.urls})
+                output.as_json(
+                    {"engine": server.engine, "urls": server.urls, "grpc_urls": server.grpc_urls}
+                )
             else:
-                for url in server.urls.values():
+                for url in (*server.urls.values(), *server.grpc_urls.values()):
                     output.line(f"Serving {url} ({server.engine})")
             with suppress(KeyboardInterrupt):  # This is how serving ends; it is no failure.
                 server.wait()
+
+
+def status(
+    url: Annotated[str, Argument(help="A served model, over REST or gRPC.")],
+    timeout: Timeout = 60.0,
+    as_json: Json = False,
+) -> None:
+    """Ask a server for a model's versions, its task and its class names."""
+    with library():
+        import cnnkit
+
+        client = cnnkit.serving.Client(url, timeout)
+        facts = {"versions": client.status()}
+        if "AVAILABLE" in facts["versions"].values() and "about" in client.metadata():
+            facts |= client.about()
+    if as_json:
+        return output.as_json(facts)
+    output.table(("Version", "State"), facts.pop("versions").items())
+    return output.figures((key.capitalize(), output.cell(facts[key])) for key in sorted(facts))

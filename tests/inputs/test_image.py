@@ -42,7 +42,7 @@ def oriented(orientation, kind, order="<"):
     [
         *[("JPEG", mode) for mode in ("RGB", "L", "CMYK")],
         *[("PNG", mode) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")],
-        *[(kind, "RGB") for kind in ("GIF", "BMP", "WEBP", "TIFF", "PPM", "HEIF")],
+        *[(kind, "RGB") for kind in ("GIF", "BMP", "WEBP", "TIFF", "PPM")],
         *[("BMP", "P"), ("WEBP", "RGBA"), ("TIFF", "CMYK"), ("PPM", "L")],
     ],
 )
@@ -52,6 +52,12 @@ def test_formats_read_by_content_as_pillow_shows_them(kind, mode):
         image.putalpha(Image.fromarray(pixels(32, 48, seed=1)))
     data = encode(image, kind)
     assert np.abs(read(data).astype(int) - as_pillow_shows(data)).max() <= 1
+
+
+def test_heic_is_read():
+    picture = read(Path(__file__).with_name("red_and_blue.heic").read_bytes()).astype(int)
+    assert picture.shape == (32, 48, 3)
+    assert abs(picture[16, [4, 44]] - [(220, 30, 30), (30, 30, 220)]).max() < 6
 
 
 @pytest.mark.parametrize("colours", [2, 16, 200])

@@ -1,4 +1,4 @@
-"""TF Serving's REST contract. It runs on every engine that this machine has.
+"""TF Serving's contract, over REST and gRPC. It runs on every engine that this machine has.
 
 Set CNNKIT_ENGINES to name them instead, so that a missing one fails.
 """
@@ -10,70 +10,89 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import grpc
 import httpx
 import numpy as np
 import pytest
+import soundfile
 import tensorflow as tf
 from PIL import Image
+from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
+from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import cnnkit
-from cnnkit.serving import engines
-from tests.helpers import ROOT, assert_close, pixels, png_declaring
+from cnnkit.serving import Client, tf_serving
+from cnnkit.serving.merging import PARAMETERS_FILE
+from tests.helpers import ROOT, SMALL_SHAPES, assert_close, pixels, png_declaring, scene, tone
+from tests.serving.saved import save_function, save_line, wait_until
+
+ENTRIES = """model_config_list {
+  config { name: "line" base_path: "/models/line" model_platform: "tensorflow"
+           model_version_policy { all {} } version_labels { key: "old" value: 1 } }
+  config { name: "gone" base_path: "/models/gone" model_platform: "tensorflow" }
+  config { name: "relative" base_path: "line" }
+  config { name: "on_the_host" base_path: "ELSEWHERE" model_platform: "tensorflow" }
+}"""
 
 
 def available():
-    docker = (
-        engines.docker_answers()
-        and os.system(f"docker image inspect {engines.IMAGE} >{os.devnull} 2>&1") == 0
-    )
-    found = {"embedded": True, "docker": docker, "native": shutil.which("tensorflow_model_server")}
+    image = f"docker image inspect {tf_serving.IMAGE} >{os.devnull} 2>&1"
+    docker = tf_serving.docker_architecture() and os.system(image) == 0
+    found = {"embedded": True, "docker": docker, "native": shutil.which(tf_serving.BINARY)}
     return [engine for engine, present in found.items() if present]
 
 
-def save_line(folder, offset):
-    """A model that answers x / 2 + offset."""
-    module = tf.Module()
-    module.offset = tf.Variable(float(offset))
-    line = tf.function(
-        lambda x: {"y": x / 2 + module.offset}, input_signature=[tf.TensorSpec([None], name="x")]
+@pytest.fixture(scope="module")
+def root(exported, tmp_path_factory):
+    """A repository with every kind of input, and with all that would stop TF Serving."""
+    root, elsewhere = tmp_path_factory.mktemp("served"), tmp_path_factory.mktemp("elsewhere")
+    for folder in (root, elsewhere):
+        folder.chmod(0o755)
+    shutil.copytree(exported, root / "digits")
+    for folder, offset in (("line/1", 1), ("line/10", 2), ("changing/1", 1), ("corrupt/1", 3)):
+        save_line(root / folder, offset)
+    shutil.copytree(root / "line/1", elsewhere / "1")
+    shutil.copytree(root / "line/1", root / "corrupt/2", ignore=shutil.ignore_patterns("*.data-*"))
+    (root / "linked").symlink_to(elsewhere)
+    save_function(root / "merged/1", lambda x: {"y": tf.reduce_sum(x, 1)}, [None, None])
+    shutil.copytree(root / "merged", root / "padded")
+    waiting = "max_batch_size { value: 2 } batch_timeout_micros { value: 500000 }"
+    (root / "merged/1" / PARAMETERS_FILE).write_text(waiting)
+    (root / "padded/1" / PARAMETERS_FILE).write_text(f"{waiting} pad_variable_length_inputs: true")
+    (root / "models.config").write_text(ENTRIES.replace("ELSEWHERE", elsewhere.as_posix()))
+    networks = cnnkit.models
+    cnnkit.export(
+        networks.textcnn(["bad", "good"], vocabulary=["a", "fine", "film"]), root / "text"
     )
-    staged = folder.with_name("staged")
-    tf.saved_model.save(module, str(staged), line)
-    staged.rename(folder)
+    cnnkit.export(networks.musicnet(["low", "high"], SMALL_SHAPES["musicnet"]), root / "audio")
+    cnnkit.export(networks.tracknet(input_shape=SMALL_SHAPES["tracknet"]), root / "frames")
+    return root
 
 
 @pytest.fixture(scope="module", params=os.environ.get("CNNKIT_ENGINES", "").split() or available())
-def server(request, exported, tmp_path_factory):
-    root = tmp_path_factory.mktemp("served")
-    root.chmod(0o755)
-    shutil.copytree(exported, root / "digits")
-    for folder, offset in (("line/1", 1), ("line/10", 2), ("changing/1", 1)):
-        save_line(root / folder, offset)
-    (root / "models.config").write_text("""model_config_list { config {
-        name: "line" base_path: "/models/line" model_platform: "tensorflow"
-        model_version_policy { all {} } version_labels { key: "old" value: 1 } } }""")
-    with (
-        cnnkit.serving.serve(root, 0, request.param) as running,
-        httpx.Client(base_url=running.urls["line"].removesuffix("line"), trust_env=False) as http,
-    ):
-        http.root = root
-        wait_until(
-            lambda: (
-                http.get("line/versions/1/metadata").is_success
-                and http.get("line/versions/10/metadata").is_success
-            )
-        )
+def running(request, root):
+    with cnnkit.serving.serve(root, 0, request.param, batching=True, grpc_port=0) as started:
+        client = Client(started.urls["line"])
+        wait_until(lambda: client.status() == {10: "AVAILABLE", 1: "AVAILABLE"})
+        yield started
+
+
+@pytest.fixture(scope="module")
+def server(running):
+    with httpx.Client(base_url=running.urls["line"].removesuffix("line"), trust_env=False) as http:
         yield http
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+@pytest.fixture(scope="module")
+def stubs(running):
+    with grpc.insecure_channel(httpx.URL(running.grpc_urls["line"]).netloc.decode()) as channel:
+        yield PredictionServiceStub(channel), ModelServiceStub(channel)
 
 
 def b64(data):
@@ -188,8 +207,8 @@ def test_errors(server, path, body, status, fragment):
     assert fragment in reply.json()["error"]
 
 
-def test_a_new_version_and_a_rollback_drop_no_request(server, monkeypatch):
-    monkeypatch.setattr(cnnkit.serving.repository, "is_own_export", lambda _: True)
+def test_a_new_version_and_a_rollback_drop_no_request(server, root, monkeypatch):
+    monkeypatch.setattr(cnnkit.serving.withdrawal, "is_own_export", lambda _: True)
     answers = []
 
     def ask_until(wanted):
@@ -201,9 +220,145 @@ def test_a_new_version_and_a_rollback_drop_no_request(server, monkeypatch):
 
     with ThreadPoolExecutor() as pool:
         asking = pool.submit(ask_until, 2.0)
-        save_line(server.root / "changing/2", 2)
+        save_line(root / "changing/2", 2)
         asking.result()
         asking = pool.submit(ask_until, 1.0)
-        cnnkit.serving.rollback(server.root / "changing")
+        cnnkit.serving.rollback(root / "changing")
         asking.result()
     assert all(answer in ({"predictions": [1.0]}, {"predictions": [2.0]}) for answer in answers)
+
+
+def test_a_bad_entry_or_version_stops_no_other(running, server):
+    assert "gone" not in running.urls
+    for name, answer in {"relative": 2, "on_the_host": 1, "linked": 1, "corrupt": 3}.items():
+        reply = server.post(f"/{name}:predict", json={"instances": [0]})
+        assert reply.json() == {"predictions": [answer]}
+
+
+def test_the_rules_of_batching(server):
+    def together(name, *instances):
+        def ask(own):
+            return server.post(f"/{name}:predict", json={"instances": own}).json()
+
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(ask, instances))
+
+    assert together("merged", [[1, 2]], [[3, 4]]) == [{"predictions": [3]}, {"predictions": [7]}]
+    assert "Task size 3 is larger" in together("merged", [[1]] * 3)[0]["error"]
+    assert "padding is turned off" in together("merged", [[5]], [[3, 4]])[0]["error"]
+    # The padding is the first value, which is why a model of sentences is never merged.
+    assert together("padded", [[5]], [[3, 4]]) == [{"predictions": [10]}, {"predictions": [7]}]
+
+
+def test_batching_takes_many_inputs_and_sentences_of_any_length(running, digit_files):
+    assert len(cnnkit.predict(running.urls["text"], ["a fine film"] * 300)) == 300
+    paths, _, labels = digit_files
+    rows = Client(running.urls["digits"], batch_size=1200).predict(paths * 100)
+    assert [row["label"] for row in rows] == labels * 100
+    client = Client(running.urls["text"], signature="tensor")
+    sentences = [{"words": np.arange(2, 2 + length)[None] % 5} for length in range(1, 9)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(client.send, sentences)) == list(map(client.send, sentences))
+
+
+def test_grpc_and_rest_answer_alike_for_every_kind_of_input(running, root, digit_files):
+    soundfile.write("tone.wav", tone(440), 8000)
+    for seed in (0, 1):
+        scene(seed).save(f"{seed}.png")
+    given = {
+        "digits": digit_files[0],
+        "text": ["a fine film", "\u5f88\u597d", "a\0"],
+        "audio": ["tone.wav"],
+    }
+    for name, inputs in given.items():
+        over_rest, over_grpc, here = (
+            cnnkit.predict(target, inputs)
+            for target in (running.urls[name], running.grpc_urls[name], root / name)
+        )
+        for others in (over_grpc, here):
+            assert [a.outputs["top_labels"] for a in others] == [
+                a.outputs["top_labels"] for a in over_rest
+            ]
+            assert_close(
+                *(np.array([a.probabilities for a in own]) for own in (others, over_rest)), 1e-5
+            )
+    urls = (running.urls["frames"], running.grpc_urls["frames"])
+    assert_close(*(cnnkit.track(url, ["0.png", "1.png"], (30, 20, 16, 32)) for url in urls), 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["urls", "grpc_urls"])
+def test_a_client_learns_what_a_model_is(running, kind):
+    urls = getattr(running, kind)
+    assert Client(urls["text"]).about() == {
+        "task": "classes",
+        "input": "text",
+        "labels": ["bad", "good"],
+    }
+    assert Client(urls["frames"]).about() == {"task": "map", "input": "frames", "labels": []}
+    assert Client(f"{urls['line']}/versions/1").status() == {1: "AVAILABLE"}
+    assert Client(f"{urls['line']}/labels/old").send({"x": np.array([2.0])}) == [2.0]
+    assert Client(urls["digits"]).metadata() == Client(running.urls["digits"]).metadata()
+
+
+def predict_request(inputs=None, output_filter=(), **spec):
+    tensors = {
+        name: tf.make_tensor_proto(value) for name, value in (inputs or {"x": [2.0]}).items()
+    }
+    return PredictRequest(
+        model_spec={"name": "line", **spec}, inputs=tensors, output_filter=output_filter
+    )
+
+
+def test_a_grpc_reply_has_typed_values_and_says_what_answered(stubs):
+    reply = stubs[0].Predict(predict_request())
+    assert list(reply.outputs["y"].float_val) == [3.0]
+    assert (reply.model_spec.version.value, reply.model_spec.signature_name) == (
+        10,
+        "serving_default",
+    )
+    request = predict_request({"rows": [0]}, ["task"], name="digits", signature_name="about")
+    assert {k: list(v.string_val) for k, v in stubs[0].Predict(request).outputs.items()} == {
+        "task": [b"classes"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("request_", "code", "fragment"),
+    [
+        (predict_request(name="none"), "NOT_FOUND", "Latest(none)"),
+        (predict_request(version={"value": 9}), "NOT_FOUND", "Specific(line, 9)"),
+        (predict_request(version_label="new"), "INVALID_ARGUMENT", "version label"),
+        (predict_request(signature_name="x"), "FAILED_PRECONDITION", 'key "x" not found'),
+        (predict_request({"x": [1.0], "z": [1.0]}), "INVALID_ARGUMENT", "input size does not"),
+        (predict_request({"z": [1.0]}), "INVALID_ARGUMENT", "z"),
+        (predict_request({"x": [1]}), "INVALID_ARGUMENT", "to be float"),
+        (predict_request(None, ["z"]), "INVALID_ARGUMENT", "output tensor alias not found"),
+        (predict_request(None, ["y", "y"]), "INVALID_ARGUMENT", "duplicate output"),
+        (
+            GetModelMetadataRequest(model_spec={"name": "line"}),
+            "INVALID_ARGUMENT",
+            "metadata_field",
+        ),
+        (GetModelStatusRequest(model_spec={"name": "none"}), "NOT_FOUND", "any versions"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_grpc_errors(stubs, request_, code, fragment):
+    name = type(request_).__name__.removesuffix("Request")
+    with pytest.raises(grpc.RpcError) as raised:
+        getattr(stubs[name == "GetModelStatus"], name)(request_)
+    assert raised.value.code().name == code
+    assert fragment in raised.value.details()
+
+
+def test_the_servers_timeout_ends_a_slow_request(running):
+    def slow(x):
+        return {"y": x + tf.while_loop(lambda n: n < x[0], lambda n: [n + 1], [0.0])[0]}
+
+    save_function(Path("slow/1").absolute(), slow, [None])
+    Path().chmod(0o755)
+    with cnnkit.serving.serve("slow", 0, running.engine, timeout=0.5) as hurried:
+        client = Client(hurried.urls["slow"])
+        with pytest.raises(cnnkit.CnnkitError, match=r"504.*longer `--timeout`"):
+            client.send({"x": np.array([1e7])})
+        assert client.send({"x": np.array([2.0])}) == [4.0]

@@ -3,30 +3,41 @@ import gzip
 import io
 import json
 import re
-import shutil
 import socket
-import sys
 from pathlib import Path
 
+import grpc
 import httpx
 import pytest
+import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from tensorflow.core.protobuf.meta_graph_pb2 import TensorInfo
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.inputs import convert
-from cnnkit.serving import Client, embedded, engines, rest
-from cnnkit.serving.manager import Manager
-from tests.helpers import ROOT, pixels
+from cnnkit.serving import Client, refusals, rest
+from tests.helpers import pixels
 
 
 @pytest.fixture(scope="module")
-def url(exported):
-    with cnnkit.serving.serve(exported, port=0, engine="embedded") as server:
-        yield server.urls["digits"]
+def server(exported):
+    with cnnkit.serving.serve(exported, port=0, engine="embedded") as running:
+        yield running
+
+
+@pytest.fixture
+def url(server):
+    return server.urls["digits"]
+
+
+@pytest.fixture(params=["urls", "grpc_urls"])
+def either_url(request, server):
+    return getattr(server, request.param)["digits"]
 
 
 def test_the_client_converts_batches_and_keeps_order(url, digit_files):
@@ -36,11 +47,13 @@ def test_the_client_converts_batches_and_keeps_order(url, digit_files):
     assert [row["label"] for row in rows] == labels
 
 
-def test_a_bad_file_is_named_and_costs_no_other(url, exported, mnist_model, digit_files, capsys):
+def test_a_bad_file_is_named_and_costs_no_other(
+    server, url, exported, mnist_model, digit_files, capsys
+):
     paths, _, labels = digit_files
     Path("cut.png").write_bytes(paths[0].read_bytes()[:-40])
     Path("film.mov").write_text("no picture")
-    for target in (url, exported, mnist_model):
+    for target in (url, server.grpc_urls["digits"], exported, mnist_model):
         answers = cnnkit.predict(target, [*paths, "cut.png", "gone.png", "film.mov", *paths])
         assert [answer.label for answer in answers] == [*labels, None, None, None, *labels]
         assert re.search("cut.png.*damaged", answers[12].error)
@@ -50,9 +63,17 @@ def test_a_bad_file_is_named_and_costs_no_other(url, exported, mnist_model, digi
     assert [*Client(url).predict(["cut.png", paths[0]])[0]] == ["error"]
 
 
-def test_the_servers_own_error_reaches_the_user(url):
-    with pytest.raises(CnnkitError, match=r"404: Servable not found.*digitsx"):
-        cnnkit.predict(f"{url}x", "a good film")
+def test_the_servers_own_error_reaches_the_user(either_url):
+    with pytest.raises(CnnkitError, match=r"(404|NOT_FOUND): Servable not found.*digitsx"):
+        cnnkit.predict(f"{either_url}x", "a good film")
+
+
+def test_the_status_command(either_url, command):
+    facts = {"versions": {"1": "AVAILABLE"}, "task": "classes", "input": "image"}
+    assert json.loads(command("status", either_url, "--json").stdout) == facts | {
+        "labels": [*"0123456789"]
+    }
+    assert "Task: classes" in command("status", either_url).stdout
 
 
 def test_a_proxys_limit_and_its_words_are_heeded(digit_files):
@@ -65,7 +86,7 @@ def test_a_proxys_limit_and_its_words_are_heeded(digit_files):
         return httpx.Response(200, json={"predictions": [{"label": "x"}] * len(instances)})
 
     up, down = (Client(f"http://127.0.0.1/v1/models/{name}") for name in ("up", "down"))
-    up._http = down._http = httpx.Client(transport=httpx.MockTransport(proxy))
+    up._transport._http = down._transport._http = httpx.Client(transport=httpx.MockTransport(proxy))
     assert up.predict(digit_files[0]) == [{"label": "x"}] * 12
     with pytest.raises(CnnkitError, match="503: Back at noon"):
         down.predict(digit_files[0])
@@ -78,50 +99,52 @@ def test_a_large_photo_is_made_small_enough_to_send():
     assert Image.open(io.BytesIO(sent)).size == (200, 150)
 
 
-def test_the_client_names_a_wrong_model_and_a_silent_or_absent_server(url, digit_files):
-    with pytest.raises(CnnkitError, match=r"404.*digitsx"):
-        Client(f"{url}x").predict(digit_files[0])
+@pytest.mark.parametrize("form", ["http://127.0.0.1:{}/v1/models/m", "grpc://127.0.0.1:{}/m"])
+def test_the_client_names_a_silent_or_absent_server(form, digit_files):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        client = Client(f"http://127.0.0.1:{silent.getsockname()[1]}/v1/models/m", timeout=0.1)
+        address = form.format(silent.getsockname()[1])
         with pytest.raises(CnnkitError, match=r"did not answer in 0.1 seconds"):
-            client.predict(digit_files[0])
+            Client(address, timeout=0.1).predict(digit_files[0])
     with pytest.raises(CnnkitError, match="cannot be reached"):
-        client.predict(digit_files[0])
+        Client(address).predict(digit_files[0])
+    with pytest.raises(CnnkitError, match="is not a model's URL"):
+        Client(address.rpartition("/")[0])
 
 
 def test_oversized_requests_are_refused_and_the_server_stays_up(url):
-    large = bytes(embedded.MOST_BODY_BYTES + 1)
+    large = bytes(refusals.MOST_REQUEST_BYTES + 1)
     with httpx.Client(trust_env=False) as http:
         for options in (
             {"content": large},
             {"content": iter([large])},
             {"content": gzip.compress(large, 1), "headers": {"Content-Encoding": "gzip"}},
-            {"json": {"instances": [""] * (rest.MOST_INSTANCES + 1)}},
+            {"json": {"instances": [""] * (refusals.MOST_INSTANCES + 1)}},
         ):
             assert http.post(f"{url}:predict", **options).status_code == 413
         assert http.post(f"{url}:predict", content=b"[" * 500_000).status_code == 400
         assert http.get(url).is_success
 
 
-def test_a_busy_port_is_named(url, exported):
-    port = httpx.URL(url).port
+def test_a_busy_port_is_named(server, exported):
+    rest_port, grpc_port = (
+        httpx.URL(own["digits"]).port for own in (server.urls, server.grpc_urls)
+    )
+    for ports in ({"port": rest_port}, {"port": 0, "grpc_port": grpc_port}):
+        with (
+            pytest.raises(CnnkitError, match=f"Port {max(ports.values())}"),
+            cnnkit.serving.serve(exported, engine="embedded", **ports),
+        ):
+            pass
+
+
+def test_a_small_grpc_request_cannot_ask_for_a_huge_tensor(server):
+    request = PredictRequest(model_spec={"name": "digits", "signature_name": "tensor"})
+    request.inputs["image"].CopyFrom(tf.make_tensor_proto(1.0, shape=(1, 1 << 15, 1 << 15, 1)))
     with (
-        pytest.raises(CnnkitError, match=f"Port {port}"),
-        cnnkit.serving.serve(exported, port, "embedded"),
+        grpc.insecure_channel(httpx.URL(server.grpc_urls["digits"]).netloc.decode()) as channel,
+        pytest.raises(grpc.RpcError, match="over the limit"),
     ):
-        pass
-
-
-def test_a_half_copied_version_does_not_displace_a_good_one(exported):
-    shutil.copytree(exported, "models/m")
-    manager = Manager(Path("models").resolve(), None)
-    manager.refresh()
-    shutil.copytree(exported / "1", "models/m/2", ignore=shutil.ignore_patterns("variables"))
-    manager.refresh()
-    assert (list(manager.models["m"].loaded), list(manager.models["m"].ended)) == ([1], [2])
-    shutil.copytree(exported / "1/variables", "models/m/2/variables")
-    manager.refresh()
-    assert list(manager.models["m"].loaded) == [2]
+        PredictionServiceStub(channel).Predict(request)
 
 
 JSON = st.recursive(
@@ -139,47 +162,7 @@ JSON = st.recursive(
     st.sampled_from([1, 3, 7]),
 )
 def test_any_json_gives_a_tensor_or_a_request_error(request_, dtype):
-    with contextlib.suppress(rest.RequestError):
+    with contextlib.suppress(refusals.RequestError):
         _, parsed = rest.parse(json.dumps(request_).encode())
         tensor = rest.read_inputs(parsed, {"x": TensorInfo(dtype=dtype)})["x"]
         assert tensor.dtype.kind == {1: "f", 3: "i", 7: "O"}[dtype]
-
-
-def test_docker_is_published_on_loopback_and_takes_any_path():
-    command = engines.docker_command(Path('/a,b "c"'), Path("/s"), 9000, True, "name")
-    assert "--publish=127.0.0.1:9000:8501" in command
-    assert '--mount=type=bind,"source=/a,b ""c""",target=/models,readonly' in command
-    assert "--batching_parameters_file=/settings/batching.config" in command
-    assert engines.IMAGE in (ROOT / "compose.yaml").read_text()
-
-
-STAND_IN = """
-import http.server, json, pathlib, sys
-flags = dict(flag.split("=", 1) for flag in sys.argv[1:])
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        config = pathlib.Path(flags["--model_config_file"]).read_text()
-        status = {"model_version_status": [{"state": "AVAILABLE"}], "config": config}
-        self.wfile.write(json.dumps(status).encode())
-http.server.HTTPServer(("127.0.0.1", int(flags["--rest_api_port"])), Handler).serve_forever()
-"""
-
-
-def test_the_native_server_gets_absolute_paths_and_is_stopped(exported, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with (
-        pytest.raises(CnnkitError, match="not on PATH"),
-        cnnkit.serving.serve(exported, 0, "native"),
-    ):
-        pass
-    (binary := tmp_path / "tensorflow_model_server").write_text(f"#!{sys.executable}{STAND_IN}")
-    binary.chmod(0o755)
-    with cnnkit.serving.serve(exported.parent, 0, "native") as server:
-        assert (
-            f'base_path: "{exported}"'
-            in httpx.get(server.urls["digits"], trust_env=False).json()["config"]
-        )
-    with pytest.raises(httpx.ConnectError):
-        httpx.get(server.urls["digits"], trust_env=False)

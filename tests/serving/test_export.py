@@ -46,7 +46,7 @@ def test_warmup_requests_and_batch_dimensions(exported):
         PredictionLog.FromString(r).predict_log.request for r in records.as_numpy_iterator()
     ]
     names = [request.model_spec.signature_name for request in requests]
-    assert names == ["serving_default", "features", "tensor"]
+    assert names == ["serving_default", "features", "tensor", "about"]
     for signature in map(ServedModel(exported / "1").signatures.get, names):
         tensors = [*signature.inputs.values(), *signature.outputs.values()]
         assert all(tensor.tensor_shape.dim[0].size == -1 for tensor in tensors)
