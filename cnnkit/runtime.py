@@ -8,7 +8,7 @@ import sys
 
 from cnnkit import private
 
-if "tensorflow" not in sys.modules:
+if not sys.modules.get("tensorflow"):
     # TensorFlow reads this on import, and leaves oneDNN off on many processors where it wins.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 elif not private.uses_onednn():

@@ -154,3 +154,23 @@ def reviews(count):
     clues = {"good": ["great", "fine"], "bad": ["awful", "dull"]}
     words = ([*random.choice(fillers, 5), random.choice(clues[label])] for label in labels)
     return [" ".join(random.permutation(row)) for row in words], labels
+
+
+def data_and_example(spec):
+    if spec.input.kind == "text":
+        return reviews(8), "a great film"
+    if spec.input.kind == "audio":
+        return write_sounds("data", {"low": 300, "high": 900}, 2), "data/low/low0.wav"
+    if spec.output.kind == "mask":
+        return write_scenes("data", 2), "data/images/0.png"
+    return write_photos("data", {"red": 2, "blue": 2}), "data/red/0.jpg"
+
+
+class Interrupt(keras.callbacks.Callback):
+    def __init__(self, epoch):
+        super().__init__()
+        self.epoch = epoch
+
+    def on_epoch_begin(self, epoch, logs=None):
+        if epoch == self.epoch:
+            raise KeyboardInterrupt

@@ -6,6 +6,7 @@ from keras import ops
 
 from cnnkit.errors import require_at_least
 from cnnkit.layers.configured import Configured
+from cnnkit.ops import linear_algebra
 
 # Keeps the mixture definite when cells are alike, or still empty.
 _RIDGE = 0.01
@@ -55,10 +56,10 @@ class CompetitiveOutput(Configured):
         near = ops.take(references, nearest + self.cells * ops.arange(self.units)[:, None], 0)
         products = ops.matmul(near, ops.swapaxes(near, -1, -2))
         factors = ops.rsqrt(ops.maximum(ops.sum(products * ops.eye(self.mixed), -1), 1e-12))
-        among = products * factors[..., None] * factors[..., None, :]
+        among = products * ops.expand_dims(factors, -1) * ops.expand_dims(factors, -2)
         # The length of the input's projection on the space that those cells span.
-        shares = ops.solve(among + _RIDGE * ops.eye(self.mixed), cosines[..., None])[..., 0]
-        return ops.sqrt(ops.maximum(ops.sum(shares * cosines, -1), 1e-12))
+        squares = linear_algebra.inverse_form(among + _RIDGE * ops.eye(self.mixed), cosines)
+        return ops.sqrt(ops.maximum(squares, 1e-12))
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.units)

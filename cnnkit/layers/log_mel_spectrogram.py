@@ -7,6 +7,7 @@ from keras import ops
 
 from cnnkit.errors import require_at_least
 from cnnkit.layers.configured import Configured
+from cnnkit.ops import linear_algebra
 
 _LOWEST_HERTZ = 20
 # Power is compressed above this share of a full-scale tone's, which is 70 dB down.
@@ -50,9 +51,11 @@ class LogMelSpectrogram(Configured):
         x = ops.pad(inputs, [(0, 0), (self.window // 2, (self.window + 1) // 2)])
         frames = ops.extract_sequences(x, self.window, self.hop)
         hann = np.hanning(self.window + 1)[:-1].astype("float32")
-        real, imaginary = ops.rfft(ops.multiply(frames, 2 * hann / hann.sum()), self._length)
+        real, imaginary = linear_algebra.rfft(
+            ops.multiply(frames, 2 * hann / hann.sum()), self._length
+        )
         power = ops.matmul(real * real + imaginary * imaginary, self._bands())
-        return ops.log1p(power / _FLOOR) / 4
+        return ops.log(1 + power / _FLOOR) / 4
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         batch, samples = input_shape

@@ -17,21 +17,14 @@ from cnnkit.optional import tf
 Function = Callable[[Any], Any]
 
 
-class _Operation(keras.Operation):
-    """Given symbolic tensors, this works out the shapes of a function's results."""
-
-    def __init__(self, function: Function) -> None:
-        super().__init__()
-        self._function = function
-
-    def call(self, inputs: Any) -> Any:
-        return self._function(inputs)
-
-
 def _on_torch(_: keras.Model, function: Function) -> Function:
     import torch
 
-    return torch.no_grad()(function)
+    @torch.no_grad()
+    def run(inputs: Any) -> Any:
+        return function(tree.map_structure(ops.convert_to_tensor, inputs))
+
+    return run
 
 
 def _on_jax(model: keras.Model, function: Function) -> Function:
@@ -67,11 +60,13 @@ def bridged(model: keras.Model, function: Function) -> Function:
             results = tree.flatten(run(tree.pack_sequence_as(inputs, arrays)))
             return [ops.convert_to_numpy(ops.cast(part, "float32")) for part in results]
 
-        def symbolic(part: Any) -> keras.KerasTensor:
-            return keras.KerasTensor((None, *part.shape[1:]), part.dtype.name)
+        def blank(part: Any) -> np.ndarray:
+            return np.zeros((1, *(side or 16 for side in part.shape[1:])), part.dtype.name)
 
-        expected = _Operation(function)(tree.map_structure(symbolic, inputs))
-        shapes = [part.shape for part in tree.flatten(expected)]
+        # The graph must know the results' shapes before any batch has come.
+        with tf.init_scope():  # In a graph, some of Keras's layers would change to TensorFlow.
+            expected = run(tree.map_structure(blank, inputs))
+        shapes = [(None, *part.shape[1:]) for part in tree.flatten(expected)]
         results = tf.numpy_function(in_python, tree.flatten(inputs), [tf.float32] * len(shapes))
         return tree.pack_sequence_as(expected, [*map(tf.ensure_shape, results, shapes)])
 

@@ -26,7 +26,7 @@ def _framed(ids: Any, kernels: Sequence[Any]) -> tuple[Any, Any, int]:
 
 def _embedded(ids: Any, tables: Sequence[Any]) -> Any:
     vectors = sum(ops.take(table, ids, 0) for table in tables)
-    return vectors * ops.cast(ids > 0, tables[0].dtype)[..., None]
+    return vectors * ops.expand_dims(ops.cast(ids > 0, tables[0].dtype), -1)
 
 
 def direct(ids: Any, tables: Sequence[Any], kernels: Sequence[Any]) -> Any:
@@ -35,7 +35,7 @@ def direct(ids: Any, tables: Sequence[Any], kernels: Sequence[Any]) -> Any:
     for kernel in kernels:
         padded = ops.pad(x, [(0, 0), (0, kernel.shape[0] - 1), (0, 0)])
         sums = ops.conv(padded, kernel, data_format="channels_last")
-        best.append(ops.max(ops.where(starts[..., None], sums, float("-inf")), 1))
+        best.append(ops.max(ops.where(ops.expand_dims(starts, -1), sums, float("-inf")), 1))
     return ops.concatenate(best, -1)
 
 

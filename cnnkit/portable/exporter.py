@@ -86,11 +86,11 @@ def _in_one_line(model: Model, own: Format) -> Iterator[None]:
     except (CnnkitError, OSError, MemoryError):
         raise
     except Exception as error:  # The converters and runtimes have their own kinds.
-        cause = (
-            (str(error).strip() or type(error).__name__).splitlines()[0].rpartition("error: ")[2]
-        )
+        said = (str(error).strip() or type(error).__name__).splitlines()[0]
+        op = re.search(r"'tf\.(\w+)' op|No Op registered for (\w+)", str(error))
+        cause = f"it does not have the op {op[1] or op[2]}" if op else said[:300].rstrip(".")
         raise CnnkitError(
-            f"{model.name} cannot be written for {own.runtime}: {cause[:300].rstrip('.')}. Export "
+            f"{model.name} cannot be written for {own.runtime}: {cause}. Export "
             "it to a folder, as a SavedModel."
         ) from error
 

@@ -50,9 +50,10 @@ def inputs_of(split: Split, input_spec: Input, prepared: bool = False) -> Iterat
 
 def _as_served(values: np.ndarray) -> np.ndarray:
     """Give strings as TensorFlow does, as bytes in an array of objects. Each runtime differs."""
-    if values.dtype.kind == "O":
-        values = np.char.encode(values.astype(str))
-    return values.astype(object) if values.dtype.kind == "S" else values
+    if values.dtype.kind not in "OSU":
+        return values
+    texts = [text.encode() if isinstance(text, str) else bytes(text) for text in values.flat]
+    return np.array(texts, object).reshape(values.shape)
 
 
 class PortableModel:

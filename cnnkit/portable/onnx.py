@@ -1,11 +1,13 @@
 """ONNX files. Their notes are the model's metadata, with each value as JSON."""
 
 import json
+import logging
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,18 +20,42 @@ _OPSET = 17
 _QUANTISED_OPS = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool", "Pad", "Concat"]
 
 
+def _replace_erfc(onnx: ModuleType, graph: Any) -> None:
+    """TensorFlow writes GELU with 1 - erf as one op, which the converter passes on unchanged."""
+    for place, node in reversed([*enumerate(graph.node)]):
+        if node.op_type == "Erfc":
+            one, erf = f"{node.name}/one", f"{node.name}/erf"
+            graph.initializer.append(onnx.numpy_helper.from_array(np.ones((), "float32"), one))
+            first = onnx.helper.make_node("Erf", node.input, [erf], erf)
+            node.op_type, node.input[:] = "Sub", [one, erf]
+            graph.node.insert(place, first)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """These tools remark on each layer to the root logger, and would give that a handler."""
+    logging.root.addHandler(handler := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
 class Onnx(Format):
     suffix, runtime, extra = ".onnx", "ONNX Runtime", "onnx"
     libraries = ("onnx", "onnxruntime", "tf2onnx")
 
+    @_unlogged()
     def convert(self, model: keras.Model, input_spec: tf.TensorSpec, path: Path) -> None:
         model.export(str(path), "onnx", False, [input_spec], opset_version=_OPSET)
-        # Programs often take the first output, without its name.
         onnx = self.library("onnx")
         saved = onnx.load(path)
+        _replace_erfc(onnx, saved.graph)
+        # Programs often take the first output, without its name.
         saved.graph.output.sort(key=lambda output: output.name != model.first_output)
         onnx.save(saved, path)
 
+    @_unlogged()
     def quantise(self, path: Path, batches: Sequence[np.ndarray], layers: str) -> None:
         tools = self.library("onnxruntime.quantization")
         tools.quant_pre_process(path, path, skip_symbolic_shape=True)

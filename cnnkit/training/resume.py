@@ -13,7 +13,7 @@ import numpy as np
 
 from cnnkit import backend, files, private
 from cnnkit.errors import CnnkitError
-from cnnkit.training import distribution
+from cnnkit.training import distribution, torch_random
 from cnnkit.training.callbacks import Diverged, Logs, require_finite
 
 CHECKPOINT_FILE = "checkpoint.npz"
@@ -124,7 +124,10 @@ class Resume(keras.callbacks.Callback):
                 for key, callback in watched.items()
             },
         }
-        arrays: dict[str, Any] = {f"variable/{i}": v for i, v in enumerate(self._variables())}
+        arrays: dict[str, Any] = {
+            f"variable/{i}": v.numpy() for i, v in enumerate(self._variables())
+        }
+        arrays |= torch_random.state()
         for key, callback in watched.items():
             best = getattr(callback, "best_weights", None) or ()
             arrays |= {f"{key}/{i}": weight for i, weight in enumerate(best)}
@@ -136,6 +139,7 @@ class Resume(keras.callbacks.Callback):
             with np.load(self.path) as stored:
                 state, variables = json.loads(str(stored["state"])), self._variables()
                 values = [stored[f"variable/{i}"] for i in range(state["variables"])]
+                random = {name: stored[name] for name in torch_random.state() if name in stored}
                 best = {
                     key: [stored[name] for name in stored.files if name.startswith(f"{key}/")]
                     for key in state["callbacks"]
@@ -148,6 +152,7 @@ class Resume(keras.callbacks.Callback):
             raise CnnkitError(f"{self.path} is from another model or optimizer. Use a new folder.")
         for variable, value in zip(variables, values, strict=True):
             variable.assign(value)
+        torch_random.restore(random)
         for key, callback in self._watched().items():
             for name, value in state["callbacks"].get(key, {}).items():
                 setattr(callback, name, value)

@@ -21,7 +21,15 @@ from cnnkit.models.inference import for_inference
 from cnnkit.models.model import Model, spec_of
 from cnnkit.ops.datasets import Fetch, gathering
 from cnnkit.recipe import Recipe, Stage
-from cnnkit.training import distribution, finishing, heads, methods, optimizers, recipes
+from cnnkit.training import (
+    distribution,
+    finishing,
+    heads,
+    methods,
+    optimizers,
+    recipes,
+    torch_random,
+)
 from cnnkit.training.callbacks import Diverged, FollowEpochs, Journal, KeepBest, StopOnNaN
 from cnnkit.training.resume import Resume
 from cnnkit.training.runs import Run
@@ -232,7 +240,8 @@ class Trainer:
             elif stage.if_it_pays and (reason := self._why_it_would_not_pay()):
                 self._say(f"Stage {number} is left out, since {reason}.")
             else:
-                self._fit(number, stage)
+                with torch_random.seeded(self.seed + number):
+                    self._fit(number, stage)
         self._finish(may_cross_validate)
         self._save()
         return Outcome(self._rows, self._seconds)

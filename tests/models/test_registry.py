@@ -12,10 +12,7 @@ from tests.helpers import (
     SMALL_SHAPES,
     TRAINED,
     assert_close,
-    reviews,
-    write_photos,
-    write_scenes,
-    write_sounds,
+    data_and_example,
 )
 
 
@@ -38,16 +35,6 @@ def test_the_default_network_has_the_papers_count(name):
     assert family.source
     assert family.assumptions
     assert {"fast", "paper"} <= family.recipes.keys()
-
-
-def data_and_example(spec):
-    if spec.input.kind == "text":
-        return reviews(8), "a great film"
-    if spec.input.kind == "audio":
-        return write_sounds("data", {"low": 300, "high": 900}, 2), "data/low/low0.wav"
-    if spec.output.kind == "mask":
-        return write_scenes("data", 2), "data/images/0.png"
-    return write_photos("data", {"red": 2, "blue": 2}), "data/red/0.jpg"
 
 
 def answer(target, example, kind):

@@ -7,17 +7,7 @@ import pytest
 import cnnkit
 from cnnkit import CnnkitError
 from cnnkit.training import Resume
-from tests.helpers import pixels, tiny_classifier
-
-
-class Interrupt(keras.callbacks.Callback):
-    def __init__(self, epoch):
-        super().__init__()
-        self.epoch = epoch
-
-    def on_epoch_begin(self, epoch, logs=None):
-        if epoch == self.epoch:
-            raise KeyboardInterrupt
+from tests.helpers import Interrupt, pixels, tiny_classifier
 
 
 def fit(folder, interrupt_at=None, units=2, seed=0):
