@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-jax install lock
+.PHONY: demo test test-backends install lock
 
 demo: install
 	$(BIN)/cnnkit demo
@@ -13,8 +13,13 @@ test: install
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-test-jax: install
-	KERAS_BACKEND=jax $(BIN)/pytest -q -n 2 tests/layers tests/models/test_anywhere.py
+# PyTorch is not in the lock, since its usual build is several gigabytes.
+test-backends: install
+	$(BIN)/pip install --quiet "torch==2.13.*"
+	for backend in torch jax; do \
+		KERAS_BACKEND=$$backend $(BIN)/pytest -q -n 2 tests/backends tests/layers \
+			tests/models/test_anywhere.py tests/test_initializers.py tests/test_losses.py || exit; \
+	done
 
 install: .venv/installed
 

@@ -11,7 +11,7 @@ permissions:
 jobs:
   tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -19,8 +19,8 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: .ci/run
-      - run: make test-jax
-      - name: The REST contract, on TF Serving's official image
+      - run: make test-backends
+      - name: The REST and gRPC contract, on TF Serving's official image
         env:
           CNNKIT_ENGINES: docker
         run: |
