@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test test-backends install lock
@@ -15,7 +15,7 @@ test: install
 
 # PyTorch is not in the lock, since its usual build is several gigabytes.
 test-backends: install
-	$(BIN)/pip install --quiet "torch==2.13.*"
+	$(BIN)/pip install --quiet torch
 	for backend in torch jax; do \
 		KERAS_BACKEND=$$backend $(BIN)/pytest -q -n 2 tests/backends tests/layers \
 			tests/models/test_anywhere.py tests/test_initializers.py tests/test_losses.py || exit; \
@@ -32,5 +32,5 @@ install: .venv/installed
 # Run this after changing the ranges in pyproject.toml.
 lock: install
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --upgrade \
 		--no-annotate --custom-compile-command "make lock" --quiet -o requirements.txt
