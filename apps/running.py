@@ -3,7 +3,7 @@
 import argparse
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -80,7 +80,7 @@ def save(figure: Figure, wanted: Path) -> None:
 
 
 def compare(
-    scores: dict[str, float], measure: str, path: Path, counted: tuple[str, int] | None = None
+    scores: Mapping[str, float], measure: str, path: Path, counted: tuple[str, int] | None = None
 ) -> None:
     """Print and draw each method's score. For accuracies, `counted` is a split's name and size."""
     for name, score in scores.items():

@@ -15,7 +15,7 @@ SHAPES = {
 _BATCHES_ON_GPU = 4
 
 # One timed pass. It returns its images, and for a whole training also the test accuracy.
-Pass = Callable[[], dict[str, float]]
+type Pass = Callable[[], dict[str, float]]
 
 
 @dataclass(frozen=True)

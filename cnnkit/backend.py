@@ -52,7 +52,7 @@ def _has_nvidia_gpu() -> bool:
         return (
             b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=5).stdout
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
 
 

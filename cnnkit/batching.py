@@ -1,9 +1,6 @@
 """Batches that are limited by their size as well as by their count."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # A network needs over a thousand bytes of working memory for each byte of text.
 MOST_TEXT_BYTES = 1 << 17
@@ -11,7 +8,7 @@ MOST_TEXT_BYTES = 1 << 17
 MOST_FILE_BYTES = 24 << 20
 
 
-def by_size(
+def by_size[T](
     items: Iterable[T], size_of: Callable[[T], int], most_items: int, most_size: int
 ) -> Iterator[list[T]]:
     """Group items in order. An item that is over `most_size` is a batch of its own.

@@ -1,9 +1,6 @@
 """The errors that a user can put right. The command line prints each as one line."""
 
 from collections.abc import Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class CnnkitError(ValueError):
@@ -21,7 +18,7 @@ class MissingPathError(CnnkitError, FileNotFoundError):
     """A path that does not exist."""
 
 
-def choose(what: str, name: str, choices: Mapping[str, T]) -> T:
+def choose[T](what: str, name: str, choices: Mapping[str, T]) -> T:
     """Return `choices[name]`, or raise an error that lists the names."""
     if name not in choices:
         raise CnnkitError(f"Unknown {what} {name!r}. Choose from: {', '.join(choices)}.")

@@ -14,7 +14,7 @@ from cnnkit.errors import CnnkitError
 # A spreadsheet would run a cell that starts so as a formula.
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
-AddRow = Callable[[Mapping[str, Any]], None]
+type AddRow = Callable[[Mapping[str, Any]], None]
 
 
 def cell(value: Any) -> str:

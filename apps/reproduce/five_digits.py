@@ -32,7 +32,7 @@ def winners(seed: int) -> np.ndarray:
     """Return the strongest C3 cell for each digit at each shift, and -1 where none fires."""
     random = np.random.default_rng(seed)
     digits = np.tile(np.arange(5), PRESENTATIONS)
-    shown = np.array([drawn(digit, SHIFTS[random.integers(len(SHIFTS))]) for digit in digits])
+    shown = np.array([drawn(int(digit), SHIFTS[random.integers(len(SHIFTS))]) for digit in digits])
     model = cnnkit.models.neocognitron()
     data = cnnkit.data.load((shown, digits), validation_fraction=0)
     # The digits come in turn: a digit that repeats early takes cells from the others. Only a split

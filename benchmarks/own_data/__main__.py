@@ -18,7 +18,7 @@ from PIL import Image
 
 SKEWED = (6, 73, 42, 15, 30)
 DRAWS = 5
-Labelled = Mapping[Path, str]
+type Labelled = Mapping[Path, str]
 
 
 def labelled(folder: Path) -> dict[Path, str]:

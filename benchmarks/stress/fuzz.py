@@ -170,7 +170,7 @@ def fuzz(parser: Parser, folder: Path, seconds: float) -> tuple[int, dict[str, b
         tried += 1
         try:
             parser.parse(path)
-        except (cnnkit.CnnkitError, refusals.RequestError):
+        except cnnkit.CnnkitError, refusals.RequestError:
             pass
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]

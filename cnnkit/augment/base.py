@@ -1,7 +1,5 @@
 """What all augmentations share: randomness, masks, single images and compilation."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """AlexNet's translations and reflections."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

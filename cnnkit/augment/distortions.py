@@ -1,7 +1,5 @@
 """Distortions for handwriting: affine (LeCun et al. 1998) and elastic (Simard et al. 2003)."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Pairs of frames for a tracker to learn from, made from still photos."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

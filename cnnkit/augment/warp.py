@@ -1,7 +1,5 @@
 """What random crops do for training, without cutting anything off."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,14 +32,13 @@ from cnnkit.inputs.reading import (
 from cnnkit.models.model import spec_of
 from cnnkit.statistics import spread_rows
 
-A = TypeVar("A")
-B = TypeVar("B")
-
 _THREADS = min(os.cpu_count() or 1, 16)
 _BYTES_AT_ONCE = 1 << 19
 
 
-def in_parallel(work: Callable[[A], B], items: Sequence[A], large: bool = False) -> Iterator[B]:
+def in_parallel[A, B](
+    work: Callable[[A], B], items: Sequence[A], large: bool = False
+) -> Iterator[B]:
     """Map in threads and in order. Few results wait in memory, and fewer if they are `large`."""
     ahead = 2 * _THREADS if large else 64
     with ThreadPoolExecutor(_THREADS) as pool:
@@ -47,7 +46,7 @@ def in_parallel(work: Callable[[A], B], items: Sequence[A], large: bool = False)
             yield from pool.map(work, items[start : start + ahead])
 
 
-def named_errors(read: Callable[[Any], B], path: Path | InMemory) -> B:
+def named_errors[B](read: Callable[[Any], B], path: Path | InMemory) -> B:
     """Call a reader whose errors give a bare reason, and add the file's name to them."""
     # `Path.exists` raises for a long sentence.
     if isinstance(path, Path) and not os.path.exists(path):  # noqa: PTH110
@@ -58,7 +57,7 @@ def named_errors(read: Callable[[Any], B], path: Path | InMemory) -> B:
         raise CnnkitError(f"{path} cannot be read: {error}.") from error
 
 
-def or_error(read: Callable[[Any], B], path: Path | InMemory) -> B | CnnkitError:
+def or_error[B](read: Callable[[Any], B], path: Path | InMemory) -> B | CnnkitError:
     """Do as `named_errors` does, but return the error, so that other files can go on."""
     try:
         return named_errors(read, path)
@@ -95,7 +94,7 @@ def read_input(path: str | os.PathLike[str], model: Any) -> np.ndarray:
 def _stamp(path: Path) -> tuple[int, ...]:
     try:
         status = path.stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0, 0
     return status.st_size, status.st_mtime_ns
 

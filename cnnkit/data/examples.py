@@ -56,7 +56,7 @@ class Examples:
         """For pictures of more than 8 bits, the values that are black and white."""
         return (self._leader and self._leader.value_range) or self._own_range()
 
-    def scaled_as(self, training: "Examples") -> None:
+    def scaled_as(self, training: Examples) -> None:
         """Take the training examples' range, so that a data set has one."""
         self._leader = None if training is self else training
 

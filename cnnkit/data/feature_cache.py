@@ -17,7 +17,7 @@ from cnnkit.models.observing import FEATURES
 
 _ROWS_AT_ONCE = 256
 # Given the places of the keys that are missing, yields a row for each, or None if it has none.
-Compute = Callable[[np.ndarray], Iterable[np.ndarray | None]]
+type Compute = Callable[[np.ndarray], Iterable[np.ndarray | None]]
 
 
 def _opened(name: str) -> sqlite3.Connection:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from natsort import natsorted
@@ -24,11 +24,9 @@ from cnnkit.tasks import Task
 from cnnkit.tasks.named_classes import NamedClasses
 from cnnkit.tasks.spellings import whole_number
 
-T = TypeVar("T")
-
 _ORDER = ("all", "train", "validation", "test")
 # A model's input, or a way to choose it for the examples that were found.
-Wanted = Input | Callable[[Examples], Input | None] | None
+type Wanted = Input | Callable[[Examples], Input | None] | None
 
 
 def _with_names(found: Found, by_number: Mapping[str, str]) -> Found:
@@ -223,7 +221,7 @@ def require_no_hints(data: Data, hints: Hints) -> None:
         raise CnnkitError("The data is loaded. Give `input`, `label` and `task` to `load`.")
 
 
-def with_remembered_columns(read: Callable[[Hints], T], hints: Hints, spec: Spec) -> T:
+def with_remembered_columns[T](read: Callable[[Hints], T], hints: Hints, spec: Spec) -> T:
     """Read a source by the columns that a model was trained on, if it has them."""
     if (remembered := replace(hints, **{**spec.columns, **hints.columns})) != hints:
         with suppress(NoSuchColumn):

@@ -5,9 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 # The test split, unless there is another. Then it is the validation split.
@@ -70,7 +68,7 @@ def split_in(name: str) -> str | None:
     return split_and_rest(name)[0]
 
 
-def with_evaluation_placed(by_split: Mapping[Any, T]) -> dict[Any, T]:
+def with_evaluation_placed[T](by_split: Mapping[Any, T]) -> dict[Any, T]:
     """Make an evaluation split the test split, or else the validation split."""
     free = [split for split in (TEST, VALIDATION) if split not in by_split]
     placed = {EVALUATION: free[0]} if free else {}

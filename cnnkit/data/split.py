@@ -75,15 +75,15 @@ class Split:
             return np.zeros(len(self), bool)
         return np.isin(self.identities(), identities)
 
-    def subset(self, chosen: np.ndarray, name: str | None = None) -> "Split":
+    def subset(self, chosen: np.ndarray, name: str | None = None) -> Split:
         """Return the examples that a mask, or a rising list of places, picks."""
         return replace(self, name=name or self.name, rows=self.rows[chosen])
 
-    def sample(self, most: int) -> "Split":
+    def sample(self, most: int) -> Split:
         """Return up to `most` examples, evenly spaced."""
         return self.subset(spread_rows(len(self), most))
 
-    def of_classes(self, names: Sequence[str], name: str | None = None) -> "Split":
+    def of_classes(self, names: Sequence[str], name: str | None = None) -> Split:
         """Return the examples of some classes, as a split that has only those."""
         if (classes := self.task.class_numbers(self.column)) is None:
             raise CnnkitError(f"This split has {self.task.description}, and not one class.")
@@ -93,7 +93,7 @@ class Split:
         kept = self.subset(renumbered[self.targets] >= 0, name)
         return replace(kept, task=Classes(tuple(names)), column=renumbered[classes])
 
-    def with_vectors(self, vectors: Any) -> "Split":
+    def with_vectors(self, vectors: Any) -> Split:
         """Return this split with a row of numbers as each example's target."""
         array = np.asarray(vectors, "float32")
         if array.ndim != 2 or len(array) != len(self) or not np.isfinite(array).all():

@@ -26,7 +26,7 @@ CACHE_VERSION = 3
 _ALIGNMENT = 64
 
 # A batch of canvases with their identities, or the reason why the next example cannot be read.
-Prepared = tuple[np.ndarray, Any] | str
+type Prepared = tuple[np.ndarray, Any] | str
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """What every kind of input can be asked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,18 +16,19 @@ if TYPE_CHECKING:
     from cnnkit.data.examples import Examples
     from cnnkit.inputs.image import ImageInput
 
-Tensors = dict[str, "tf.Tensor"]
+type TensorSpecs = list[tf.TensorSpec]
+type Tensors = dict[str, tf.Tensor]
 # From a batch of a model's inputs to its answers.
-Network = Callable[["tf.Tensor"], "tf.Tensor"]
+type Network = Callable[[tf.Tensor], tf.Tensor]
 # From those answers to the outputs that are served.
-Outputs = Callable[["tf.Tensor"], Tensors]
+type Outputs = Callable[[tf.Tensor], Tensors]
 
 
 @dataclass(frozen=True)
 class Signature:
     """A function of named inputs, and a batch on which it is checked and warmed up."""
 
-    inputs: list[tf.TensorSpec]
+    inputs: TensorSpecs
     function: Callable[..., Tensors]
     samples: list[np.ndarray]
 

@@ -1,9 +1,8 @@
 """JPEG and PNG bytes to upright RGB pixels, as graph ops."""
 
-from __future__ import annotations
-
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from cnnkit.inputs import depth, headers
 from cnnkit.optional import tf
@@ -53,15 +52,14 @@ def may_be_reduced(data: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _jpeg(data: tf.Tensor, needed_side: int | None) -> tuple[tf.Tensor, tf.Tensor]:
+def _jpeg(data: tf.Tensor, needed_side: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     size = tf.image.extract_jpeg_shape(data)[:2]
     data = require(_pixels(size) <= MOST_PIXELS, TOO_LARGE, data)
     # The decoder refuses 512 MB of output, so the very largest photos are always halved.
     halvings = tf.cast(_pixels(size) * 3 >= 1 << 29, tf.int32)
-    if needed_side is not None:
-        spare = tf.reduce_min(size) >= [2 * ratio * needed_side for ratio in (2, 4, 8)]
-        spare &= _pixels(size) > _FULL_DECODE_PIXELS
-        halvings = tf.maximum(halvings, tf.reduce_sum(tf.cast(spare, tf.int32)))
+    spare = tf.reduce_min(size) // [4, 8, 16] >= needed_side
+    spare &= _pixels(size) > _FULL_DECODE_PIXELS
+    halvings = tf.maximum(halvings, tf.reduce_sum(tf.cast(spare, tf.int32)))
     # The default method differs from Pillow's and browsers' by up to 21 grey levels.
     read = partial(tf.io.decode_jpeg, data, channels=3, dct_method="INTEGER_ACCURATE")
     image = tf.switch_case(halvings, [partial(read, ratio=ratio) for ratio in (1, 2, 4, 8)])
@@ -122,6 +120,23 @@ def _scaled(data: tf.Tensor, value_range: depth.ValueRange, drawing: bool) -> tf
     )
 
 
+@cache
+def _decoder(drawing: bool) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    """Tracing this takes most of a second, so every graph that decodes shares it."""
+
+    def decode(data: tf.Tensor, needed_side: tf.Tensor) -> tf.Tensor:
+        is_jpeg = headers.starts_with(data, headers.JPEG_SIGNATURE)
+        is_png = headers.starts_with(data, headers.PNG_SIGNATURE)
+        data = require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)
+        image, orientation = tf.cond(
+            is_jpeg, lambda: _jpeg(data, needed_side), lambda: _png(data, drawing)
+        )
+        return tf.ensure_shape(_upright(image, orientation), (None, None, 3))
+
+    inputs = [tf.TensorSpec((), tf.string), tf.TensorSpec((), tf.int32)]
+    return tf.function(decode, inputs, autograph=False)
+
+
 def decode_image(
     data: tf.Tensor,
     needed_side: int | None = None,
@@ -146,10 +161,4 @@ def decode_image(
             lambda: decode_image(data, needed_side, drawing),
         )
         return tf.ensure_shape(image, (None, None, 3))
-    is_jpeg = headers.starts_with(data, headers.JPEG_SIGNATURE)
-    is_png = headers.starts_with(data, headers.PNG_SIGNATURE)
-    data = require(is_jpeg | is_png, "the file is not a JPEG or PNG; convert it first", data)
-    image, orientation = tf.cond(
-        is_jpeg, lambda: _jpeg(data, needed_side), lambda: _png(data, drawing)
-    )
-    return tf.ensure_shape(_upright(image, orientation), (None, None, 3))
+    return _decoder(drawing)(data, tf.constant(needed_side or MOST_PIXELS))

@@ -4,8 +4,6 @@ An export reads only JPEG and PNG, and a client does not know its range. So a TI
 sent as an 8-bit PNG, followed by its own values as floats for a model that has a range.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterable
 
@@ -15,7 +13,7 @@ from cnnkit.inputs import headers, identity
 from cnnkit.optional import tf
 
 # The values that become black and white.
-ValueRange = tuple[float, float]
+type ValueRange = tuple[float, float]
 
 EIGHT_BITS = (0.0, 255.0)
 _WHOLE_RANGES = tuple((0.0, 2.0**bits - 1) for bits in (8, 10, 12, 14, 16))

@@ -4,8 +4,6 @@ MNIST's digits are light on black, fit a box of 20 pixels, and have their centre
 middle of 28. Their strokes are between two and three pixels wide.
 """
 
-from __future__ import annotations
-
 from cnnkit.ops import loops, placement, resizing
 from cnnkit.optional import tf
 

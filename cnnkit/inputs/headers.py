@@ -1,7 +1,5 @@
 """Reading JPEG and PNG headers with graph ops, so that the served graph can do it too."""
 
-from __future__ import annotations
-
 from cnnkit.optional import tf
 
 JPEG_SIGNATURE = b"\xff\xd8\xff"

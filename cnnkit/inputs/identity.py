@@ -3,8 +3,6 @@
 Models store the identities of their training examples, so these must never change.
 """
 
-from __future__ import annotations
-
 from cnnkit.optional import tf
 
 # Stands for an identity that has not been worked out.

@@ -1,7 +1,5 @@
 """Reading pictures and sounds from files, with the graph ops that an export uses."""
 
-from __future__ import annotations
-
 import errno
 import functools
 import math
@@ -23,7 +21,7 @@ DECODERS: dict[str, Any] = {"image": pixels, "audio": stretches}
 _TRACING = threading.Lock()
 
 # A file, a picture in memory, or bytes that an export reads.
-Readable = Path | convert.InMemory | bytes
+type Readable = Path | convert.InMemory | bytes
 
 
 def kind_of_file(path: str | Path) -> str:
@@ -129,7 +127,7 @@ def identities_of(kind: str, paths: Sequence[Path]) -> list[int] | None:
         contents = [portable_bytes(path, kind) for path in paths]
         is_plain = not any(map(depth.is_deep, contents))
         return traced(tf.constant(contents)).numpy().tolist() if is_plain else None
-    except (CnnkitError, tf.errors.OpError, UnicodeDecodeError):
+    except CnnkitError, tf.errors.OpError, UnicodeDecodeError:
         return None
 
 

@@ -1,7 +1,5 @@
 """WAV bytes to samples, as graph ops. TensorFlow's own decoder reads 16-bit files only."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

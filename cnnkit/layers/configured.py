@@ -13,5 +13,5 @@ class Configured(keras.layers.Layer):
         return {**super().get_config(), **keras.saving.serialize_keras_object(own)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Configured":
+    def from_config(cls, config: dict[str, Any]) -> Configured:
         return cls(**keras.saving.deserialize_keras_object(config))

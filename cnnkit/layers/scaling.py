@@ -46,7 +46,8 @@ class Scaling(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         x = ops.cast(inputs, self.compute_dtype)
-        centre, factor = self.centre, 1 / self.spread
+        centre: Any = self.centre
+        factor: Any = 1 / self.spread
         shape = x.shape[1:]
         if len(shape) == 3 and None not in shape:
             # Broadcasting along whole rows is several times faster than along three channels.

@@ -14,7 +14,7 @@ from keras import ops, tree
 from cnnkit import backend
 from cnnkit.optional import tf
 
-Function = Callable[[Any], Any]
+type Function = Callable[[Any], Any]
 
 
 def _on_torch(_: keras.Model, function: Function) -> Function:
@@ -68,6 +68,8 @@ def bridged(model: keras.Model, function: Function) -> Function:
             expected = run(tree.map_structure(blank, inputs))
         shapes = [(None, *part.shape[1:]) for part in tree.flatten(expected)]
         results = tf.numpy_function(in_python, tree.flatten(inputs), [tf.float32] * len(shapes))
-        return tree.pack_sequence_as(expected, [*map(tf.ensure_shape, results, shapes)])
+        return tree.pack_sequence_as(
+            expected, [*map(tf.ensure_shape, results, shapes, strict=True)]
+        )
 
     return call

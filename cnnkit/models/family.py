@@ -17,7 +17,7 @@ from cnnkit.recipe import Recipe, Stage
 from cnnkit.spec import Spec
 from cnnkit.tasks import Classes, Task, Vector
 
-Weights = str | Path | None
+type Weights = str | Path | None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Running a model for its answers, through graphs that are traced once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any

@@ -175,7 +175,7 @@ class Model(FastOnCPU):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Model":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Model:
         config = dict(config)
         stored, trained_on = config.pop("spec"), config.pop("trained_on", None)
         novelty, cross_validated = config.pop("novelty", None), config.pop("cross_validated", None)
@@ -187,7 +187,7 @@ class Model(FastOnCPU):
         model.cross_validated = cross_validated
         return model
 
-    def take_findings(self, trained: "Model") -> None:
+    def take_findings(self, trained: Model) -> None:
         """Take what training has found out about a model that has the same weights."""
         self.novelty, self.cross_validated = trained.novelty, trained.cross_validated
 

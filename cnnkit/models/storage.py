@@ -50,7 +50,7 @@ def spec_in(path: str | os.PathLike[str]) -> Spec:
     with zipfile.ZipFile(file := _model_file(path)) as archive:
         try:
             return Spec.from_config(json.loads(archive.read("config.json"))["config"]["spec"])
-        except (LookupError, TypeError, json.JSONDecodeError, zipfile.BadZipFile):
+        except LookupError, TypeError, json.JSONDecodeError, zipfile.BadZipFile:
             raise _no_spec(file) from None
 
 

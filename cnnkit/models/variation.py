@@ -17,7 +17,7 @@ from cnnkit.models import provenance
 from cnnkit.models.model import Model, spec_of
 from cnnkit.spec import Parts, Spec
 
-Layers = list[keras.Layer]
+type Layers = list[keras.Layer]
 
 _POOLINGS: dict[str, Callable[..., keras.Layer]] = {
     "max": own.MaxPooling2D,

@@ -22,7 +22,7 @@ _FORM = "It must have words, each followed by its numbers, as word2vec and GloVe
 _NUMBER = re.compile(rb"[-+]?[\d.]+(e[-+]?\d+)?", re.I)
 
 # A word, and a way to read its numbers. Most words are not wanted, so that is put off.
-_Entries = Iterator[tuple[bytes, Callable[[], np.ndarray | None]]]
+type _Entries = Iterator[tuple[bytes, Callable[[], np.ndarray | None]]]
 
 
 def _numbers(line: bytes, size: int) -> np.ndarray | None:

@@ -1,7 +1,5 @@
 """Pieces of tf.data pipelines."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from cnnkit.optional import tf
 
 # From examples' places in their split and a row of uniform numbers for each, to a batch.
-Fetch = Callable[["tf.Tensor", "tf.Tensor"], "tf.Tensor"]
+type Fetch = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 def gathering(values: np.ndarray) -> Fetch:

@@ -1,7 +1,5 @@
 """The product of a batch and a large matrix of weights."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from cnnkit.ops import placement

@@ -1,7 +1,5 @@
 """Bias and activation, in the forms that TensorFlow fuses with the product before them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +8,7 @@ import keras
 from cnnkit import backend
 from cnnkit.optional import tf
 
-Activation = Callable[[Any], Any]
+type Activation = Callable[[Any], Any]
 _NAMES = {"linear", "relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "tanh", "sigmoid"}
 
 

@@ -1,7 +1,5 @@
 """Bringing a batch of pictures to a model's input size, without resizing them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Loops inside a graph, which keep a large job's memory to that of one piece."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

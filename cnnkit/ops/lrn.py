@@ -1,7 +1,5 @@
 """Local response normalisation along the last axis."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

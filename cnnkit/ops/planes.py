@@ -8,8 +8,6 @@ Each function returns an ordinary channels-last tensor that remembers its planes
 layer takes those, nothing reads the ordinary tensor and the graph never computes it.
 """
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 
@@ -22,6 +20,7 @@ from cnnkit.ops.geometry import Geometry
 from cnnkit.ops.gradients import custom_gradient
 from cnnkit.optional import tf
 
+type Rows = tf.Tensor
 _MOST_ROWS = 40_000
 _MOST_CHANNELS = 32
 # Floats in a cache line.
@@ -32,7 +31,7 @@ _LINE = 16
 class Planes:
     """`values` is (rows, batch). `index` is (height, width, channels), and names each one's row."""
 
-    values: tf.Tensor
+    values: Rows
     index: np.ndarray
 
     def take(self, index: np.ndarray) -> tf.Tensor:

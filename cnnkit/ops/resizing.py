@@ -1,7 +1,5 @@
 """Resizing pictures with antialiasing, which other runtimes have no op for."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from cnnkit.ops import placement

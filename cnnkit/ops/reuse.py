@@ -4,8 +4,6 @@ TensorFlow never frees what it has compiled with XLA, which is tens of megabytes
 step. So a model that is built again runs the code of the first one, on its own variables.
 """
 
-from __future__ import annotations
-
 import hashlib
 import threading
 from collections.abc import Callable, Sequence

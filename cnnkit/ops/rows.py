@@ -1,7 +1,5 @@
 """Gathering rows of a matrix, which is how the lowerings cut out patches and tiles."""
 
-from __future__ import annotations
-
 from cnnkit.ops.gradients import custom_gradient
 from cnnkit.optional import tf
 

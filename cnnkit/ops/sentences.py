@@ -4,8 +4,6 @@ Every sentence has as many zero vectors before and after it as the widest filter
 window starts at each of those before it and at each word.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An optimizer's update of a large weight as one pass over memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

@@ -4,8 +4,6 @@ Each tile of the input is taken to points at which convolving is multiplying, wh
 five times fewer products. Every step is one gather or one matrix product.
 """
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 

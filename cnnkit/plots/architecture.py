@@ -82,7 +82,7 @@ def rows(model: keras.Model) -> list[Row]:
     return found
 
 
-def diagram(model: keras.Model) -> "Figure":
+def diagram(model: keras.Model) -> Figure:
     """Draw each layer with its output size, its weights and its receptive field.
 
     A bar's width goes with the logarithm of the number of values.

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure  # Slow to import, and most programs never plot.
 
     return Figure(figsize=(width, height), layout="constrained")
@@ -57,9 +57,7 @@ def show(axes: Any, picture: np.ndarray, title: str = "", **style: Any) -> Any:
     return axes.imshow(picture, interpolation="nearest", **style)
 
 
-def gallery(
-    pictures: Sequence[np.ndarray], titles: Sequence[str] = (), columns: int = 8
-) -> "Figure":
+def gallery(pictures: Sequence[np.ndarray], titles: Sequence[str] = (), columns: int = 8) -> Figure:
     columns = max(min(columns, len(pictures)), 1)
     rows = max(-(-len(pictures) // columns), 1)
     lines = max((title.count("\n") + 1 for title in titles), default=0)

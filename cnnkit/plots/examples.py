@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MOST_IN_LEGEND = 40
 
 
-def augmented_batch(batches: Any, class_names: Sequence[str] = (), count: int = 16) -> "Figure":
+def augmented_batch(batches: Any, class_names: Sequence[str] = (), count: int = 16) -> Figure:
     """Plot the first pictures that a pipeline gives. Its next epoch is not changed by this.
 
     >>> data, model = cnnkit.data.load("digits"), cnnkit.models.lenet5()
@@ -42,7 +42,7 @@ def augmented_batch(batches: Any, class_names: Sequence[str] = (), count: int = 
     )
 
 
-def worst_mistakes(model: Model, split: Split, count: int = 16) -> "Figure":
+def worst_mistakes(model: Model, split: Split, count: int = 16) -> Figure:
     """Plot the pictures on which a model is furthest from the truth.
 
     >>> test = cnnkit.data.load("digits").test
@@ -65,7 +65,7 @@ def worst_mistakes(model: Model, split: Split, count: int = 16) -> "Figure":
     return figure
 
 
-def overlays(model: Model, split: Split, count: int = 4) -> "Figure":
+def overlays(model: Model, split: Split, count: int = 4) -> Figure:
     """Plot evenly spaced scenes, each with its true mask and the model's in colour.
 
     >>> Path("scenes/images").mkdir(parents=True), Path("scenes/masks").mkdir()

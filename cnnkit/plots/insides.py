@@ -34,7 +34,7 @@ def _convolution(model: keras.Layer, name: str | None, default: int) -> keras.La
     return choose("convolution", name, {c.name: c for c in layers}) if name else layers[default]
 
 
-def filters(model: keras.Layer, layer: str | None = None) -> "Figure":
+def filters(model: keras.Layer, layer: str | None = None) -> Figure:
     """Plot a convolution's filters, by default the first's. Each has its own contrast.
 
     With more than three input maps, a row is a filter and a column is a map, up to 16 and 24.
@@ -60,7 +60,7 @@ def filters(model: keras.Layer, layer: str | None = None) -> "Figure":
     return figure
 
 
-def feature_maps(model: keras.Model, picture: Any, layer: str | None = None) -> "Figure":
+def feature_maps(model: keras.Model, picture: Any, layer: str | None = None) -> Figure:
     """Plot one layer's maps for a file or an array, or the liveliest maps of several layers.
 
     >>> test = cnnkit.data.load("digits").test
@@ -108,9 +108,7 @@ def projections(
     return found
 
 
-def deconvnet(
-    model: keras.Model, picture: Any, layer: str | None = None, count: int = 8
-) -> "Figure":
+def deconvnet(model: keras.Model, picture: Any, layer: str | None = None, count: int = 8) -> Figure:
     """Plot what excites a convolution's strongest maps (Zeiler and Fergus 2014).
 
     The default is the last convolution.
@@ -160,7 +158,7 @@ def occluded(model: keras.Model, inputs: np.ndarray, label: int) -> np.ndarray:
     return np.einsum("ab,abyx->yx", scores, covers[..., 0]) / covers[..., 0].sum((0, 1))
 
 
-def occlusion(model: keras.Model, picture: Any, label: str | None = None) -> "Figure":
+def occlusion(model: keras.Model, picture: Any, label: str | None = None) -> Figure:
     """Plot which parts a class depends on, by covering each in turn. The default is the answer.
 
     >>> digit = next(cnnkit.data.load("digits").test.pixels())[0]

@@ -23,7 +23,7 @@ from cnnkit.training import recipes
 
 _MISTAKES = 16
 # A figure's heading, and how to draw it.
-Drawing = tuple[str, Callable[[], Any]]
+type Drawing = tuple[str, Callable[[], Any]]
 
 
 def _figure_url(figure: Any) -> str:

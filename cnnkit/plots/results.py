@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_NAMED_CLASSES = 25
 
 
-def _curves(lines: Mapping[str, Mapping[str, Sequence[float]]]) -> "Figure":
+def _curves(lines: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
     """Plot a panel for each figure, with a line for each name that has it."""
     names = dict.fromkeys(["loss", *(name for figures in lines.values() for name in figures)])
     names.pop("learning_rate", None)
@@ -42,7 +42,7 @@ def _by_split(history: Mapping[str, Sequence[float]]) -> dict[str, dict[str, Seq
     return {"training": own, "validation": held}
 
 
-def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
+def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> Figure:
     """Plot the loss and each metric by epoch, from what `fit` returns or its `history`.
 
     >>> len(cnnkit.plots.learning_curves({"loss": [2.0, 1.0], "accuracy": [0.4, 0.7]}).axes)
@@ -51,7 +51,7 @@ def learning_curves(history: Mapping[str, Sequence[float]] | Any) -> "Figure":
     return _curves(_by_split(getattr(history, "history", history)))
 
 
-def compared_curves(runs: Iterable[str | os.PathLike[str]] | Mapping[str, Any]) -> "Figure":
+def compared_curves(runs: Iterable[str | os.PathLike[str]] | Mapping[str, Any]) -> Figure:
     """Plot the validation curves of several run folders, or of histories by their names.
 
     A run that had no validation split shows its training curves.
@@ -70,7 +70,7 @@ def compared_curves(runs: Iterable[str | os.PathLike[str]] | Mapping[str, Any]) 
     return _curves(lines)
 
 
-def predicted_against_true(evaluation: NumberEvaluation) -> "Figure":
+def predicted_against_true(evaluation: NumberEvaluation) -> Figure:
     """Plot a model's number for each example against the true one.
 
     >>> data = cnnkit.data.load((np.zeros((3, 4, 4)) + [[[1]], [[2]], [[3]]], [0.5, 1.5, 4.0]), 0)
@@ -86,7 +86,7 @@ def predicted_against_true(evaluation: NumberEvaluation) -> "Figure":
     return figure
 
 
-def confusion_matrix(evaluation: Evaluation | MaskEvaluation) -> "Figure":
+def confusion_matrix(evaluation: Evaluation | MaskEvaluation) -> Figure:
     """Plot what each class was taken for. Of many classes, show those with the most errors.
 
     >>> result = cnnkit.evaluate(cnnkit.models.lenet5(weights="mnist"), "digits")

@@ -1,7 +1,5 @@
 """Writing a model as one file, with all that comes before and after its layers."""
 
-from __future__ import annotations
-
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -83,7 +81,7 @@ def _quantised_layers(model: Model) -> str:
 def _in_one_line(model: Model, own: Format) -> Iterator[None]:
     try:
         yield
-    except (CnnkitError, OSError, MemoryError):
+    except CnnkitError, OSError, MemoryError:
         raise
     except Exception as error:  # The converters and runtimes have their own kinds.
         said = (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -11,9 +11,9 @@ import numpy as np
 from cnnkit.optional import from_extra, tf
 
 # From a batch to the file's outputs, by their names.
-Run = Callable[[np.ndarray], Mapping[str, np.ndarray]]
+type Run = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 # Values that JSON can hold, by their names.
-Notes = Mapping[str, Any]
+type Notes = Mapping[str, Any]
 
 
 class Format:

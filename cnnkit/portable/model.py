@@ -1,7 +1,5 @@
 """A portable file that is open in its own runtime."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,7 +70,7 @@ class PortableModel:
         self.name, self._format = str(given), FORMATS[path.suffix.lower()]
         try:
             self._run, notes = self._format.open(path)
-        except (CnnkitError, OSError):
+        except CnnkitError, OSError:
             raise
         except Exception as error:  # The runtimes have their own kinds.
             raise CnnkitError(

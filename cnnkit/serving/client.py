@@ -23,9 +23,9 @@ from cnnkit.serving.transport import Columns, Refused, Rejected, Row, Rows
 MOST_SENT_BYTES = 45 << 20
 
 # For each input, its outputs or the reason why it has none.
-Answers = Iterator[Row | CnnkitError]
+type Answers = Iterator[Row | CnnkitError]
 # An input's name in messages, and its bytes or the reason why it has none.
-Item = tuple[object, bytes | CnnkitError]
+type Item = tuple[object, bytes | CnnkitError]
 
 
 def answer_items(

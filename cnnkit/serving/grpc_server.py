@@ -46,7 +46,7 @@ def _array(name: str, tensor: Any, dtype: int) -> np.ndarray:
         raise refusals.over_the_limit()
     try:
         return tf.make_ndarray(tensor)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise RequestError(f"tensor parsing error: {name}") from None
 
 

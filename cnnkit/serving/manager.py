@@ -9,7 +9,7 @@ from cnnkit.errors import CnnkitError
 from cnnkit.serving import merging, repository
 from cnnkit.serving.session import ServedModel
 
-Servable = ServedModel | merging.Merger
+type Servable = ServedModel | merging.Merger
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from cnnkit.serving.session import ServedModel
 # In a version's folder. A model without it is not batched.
 PARAMETERS_FILE = "batching_params.pbtxt"
 OWN_PARAMETERS = Path(__file__).with_name(PARAMETERS_FILE)
-Inputs = Mapping[str, np.ndarray]
+type Inputs = Mapping[str, np.ndarray]
 
 
 def _parameters(folder: Path) -> dict[str, str]:
@@ -61,7 +61,7 @@ class Merger:
             )
         largest, padded = np.max([*shapes], 0), []
         for part in parts:
-            margins = [(0, 0), *((0, gap) for gap in largest - part.shape[1:])]
+            margins = [(0, 0), *((0, gap) for gap in (largest - part.shape[1:]).tolist())]
             # TF Serving pads with a tensor's first value, and not with 0.
             padded.append(np.pad(part, margins, constant_values=part.flat[0]))
         return np.concatenate(padded)

@@ -47,7 +47,7 @@ def _string(value: Any) -> bytes:
         raise RequestError(f"JSON Value: {value!r:.60} is not of expected type: string")
     try:
         return base64.b64decode(value["b64"] + "=" * (-len(value["b64"]) % 4), validate=True)
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         raise RequestError("Unable to base64 decode") from None
 
 

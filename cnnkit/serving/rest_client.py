@@ -18,7 +18,7 @@ def _message(response: httpx.Response) -> str:
     """Return a server's own words for an error. A proxy's are a page of text."""
     try:
         text = str(response.json()["error"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         text = re.sub(r"<[^<>]*>", " ", response.text[:10_000])
     return " ".join(text.split())[:300] or response.reason_phrase
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from cnnkit.models.model import Model, spec_of
 from cnnkit.models.observing import FEATURES, Observer
 from cnnkit.optional import tf
 
-T = TypeVar("T")
-
 DEFAULT, TENSOR, ABOUT = "serving_default", "tensor", "about"
 # Wraps a signature's function. Two signatures share one, which is then traced only once.
-Tracing = Callable[[Signature], Callable[..., Tensors]]
+type Tracing = Callable[[Signature], Callable[..., Tensors]]
 
 
-def chosen(model: Model, name: str, outputs: Mapping[str, T]) -> dict[str, T]:
+def chosen[T](model: Model, name: str, outputs: Mapping[str, T]) -> dict[str, T]:
     """Return the outputs that the signature of this name gives."""
     spec = spec_of(model)
     if name == FEATURES:

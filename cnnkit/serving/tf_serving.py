@@ -34,7 +34,7 @@ def docker_architecture() -> str | None:
     command = ["docker", "info", "--format={{.Architecture}}"]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     return (done.stdout.strip() or None) if done.returncode == 0 else None
 

@@ -8,9 +8,9 @@ import numpy as np
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs import decode
 
-Row = dict[str, Any]
-Rows = list[Row]
-Columns = Mapping[str, np.ndarray]
+type Row = dict[str, Any]
+type Rows = list[Row]
+type Columns = Mapping[str, np.ndarray]
 # A proxy from the environment could not reach this machine's own server.
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 URL_FORMS = "http://HOST:PORT/v1/models/NAME or grpc://HOST:PORT/NAME"

@@ -16,7 +16,7 @@ def is_own_export(version: Path) -> bool:
     """Ours are known by their warm-up requests, which call our signatures and no others."""
     try:
         called = {request.model_spec.signature_name for request in warmup_requests(version)}
-    except (DecodeError, tf.errors.OpError):
+    except DecodeError, tf.errors.OpError:
         return False
     return called - {"features", "about"} == {"serving_default", "tensor"}
 

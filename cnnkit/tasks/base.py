@@ -1,7 +1,5 @@
 """What every task can be asked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -24,12 +22,12 @@ if TYPE_CHECKING:
 SCORES = "scores"
 
 # Batches of targets, each with the model's answers.
-Answered = Iterable[tuple[np.ndarray, np.ndarray]]
+type Answered = Iterable[tuple[np.ndarray, np.ndarray]]
 # Runs the model, under a task, on up to so many validation examples.
-Validate = Callable[["Task", int], Answered]
+type Validate = Callable[[Task, int], Answered]
 # Why an example's label cannot be used, by its row. With None, another row stands for it.
-Refusals = dict[int, str | None]
-RidgeTargets = tuple[np.ndarray, np.ndarray]
+type Refusals = dict[int, str | None]
+type RidgeTargets = tuple[np.ndarray, np.ndarray]
 # A ridge head aims at this gap between a right score and a wrong one, as a classifier's has.
 RIDGE_MARGIN = 8.0
 

@@ -1,7 +1,5 @@
 """A number for each example."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata
@@ -71,7 +69,7 @@ def _values(labels: Sequence[Any]) -> np.ndarray:
         except ValueError:
             return math.nan
 
-    return np.array([*map(value, digits, units)], "float32")
+    return np.array([*map(value, digits, units, strict=True)], "float32")
 
 
 def _commas_are_in_numbers(cells: Sequence[str]) -> bool:

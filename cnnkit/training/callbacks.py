@@ -12,7 +12,7 @@ from cnnkit import private, progress
 from cnnkit.errors import CnnkitError
 from cnnkit.tasks import Task
 
-Logs = Mapping[str, float]
+type Logs = Mapping[str, float]
 
 
 class Diverged(CnnkitError):
@@ -87,7 +87,7 @@ class Journal(keras.callbacks.Callback):
     accepts_grouped_steps = True
     resumed_attributes = ("rows", "seconds")
 
-    def __init__(self, bars: Any, on_epoch: Callable[["Journal"], None]) -> None:
+    def __init__(self, bars: Any, on_epoch: Callable[[Journal], None]) -> None:
         super().__init__()
         self.rows: list[dict[str, float]] = []
         self.seconds = 0.0

@@ -23,7 +23,7 @@ from cnnkit.tasks import Mask, Vector
 from cnnkit.training import recipes, run_settings
 from cnnkit.training.runs import ADVICE, Run
 
-Settings = Mapping[str, Any]
+type Settings = Mapping[str, Any]
 
 # The named recipes of those releases, the later first. Fields with default values are left out.
 _RECIPES = Path(__file__).with_name("earlier_recipes.json")

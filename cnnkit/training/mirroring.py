@@ -13,7 +13,7 @@ from cnnkit.data import Split
 from cnnkit.inputs import ImageInput
 from cnnkit.optional import tf
 
-Verdict = Literal["safe", "harmful", "unsure"]
+type Verdict = Literal["safe", "harmful", "unsure"]
 
 _SIDE, _CELLS, _DIRECTIONS, _LEVELS = 32, 4, 8, 4
 _MOST_IN_A_CLASS, _MOST_PICTURES = 300, 2000

@@ -71,7 +71,7 @@ _SIGNS: dict[str, Callable[[Path], bool]] = {
 def _is_own(path: Path) -> bool:
     try:
         return path.is_file() and _SIGNS[path.name](path)
-    except (ValueError, LookupError, TypeError, zipfile.BadZipFile):
+    except ValueError, LookupError, TypeError, zipfile.BadZipFile:
         return False
 
 
@@ -138,7 +138,7 @@ class Run:
             record = json.loads(self.record.read_bytes())
             if record["format"] <= RUN_FORMAT:
                 return record["format"], _with_new_defaults(record["settings"])
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise CnnkitError(f"{self.record} is damaged. {ADVICE}") from None
         raise CnnkitError(f"{self.folder} was written by a newer cnnkit. Upgrade cnnkit.")
 

@@ -16,7 +16,7 @@ _MOST_EXAMPLES, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3000, 10, 6000
 _SMALLEST_GROUP, _MOST_PROTOTYPES, _FOLDS = 6, 320, 10
 
 # Each watched layer's rows. An RBF layer's are distances already.
-Layers = Mapping[str, np.ndarray]
+type Layers = Mapping[str, np.ndarray]
 
 
 def prototypes_of(values: np.ndarray, classes: np.ndarray) -> np.ndarray:

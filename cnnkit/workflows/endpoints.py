@@ -26,7 +26,7 @@ from cnnkit.serving.session import ServedModel, first_line
 from cnnkit.serving.transport import Columns, Rejected, Row, Rows
 
 FILES_AT_ONCE = 32
-Files = Sequence[Path | InMemory]
+type Files = Sequence[Path | InMemory]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from cnnkit.portable.model import PortableModel, format_of
 from cnnkit.training import earlier_runs, heads
 from cnnkit.training.evaluation import measure
 
-Splits = dict[str, Split]
+type Splits = dict[str, Split]
 _NAMES = dict.fromkeys(("train", "validation", "test", "all"))
 
 

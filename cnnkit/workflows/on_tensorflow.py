@@ -7,17 +7,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 
 from cnnkit import backend
 from cnnkit.errors import CnnkitError
 
-T = TypeVar("T")
 
-
-def call(function: Callable[..., T], model: Any, *arguments: Any) -> T:
+def call[T](function: Callable[..., T], model: Any, *arguments: Any) -> T:
     """Call `function` with a model, or its path, and other arguments that can be pickled."""
     with tempfile.TemporaryDirectory(prefix="cnnkit-") as folder:
         if isinstance(model, keras.Model):
@@ -25,7 +23,7 @@ def call(function: Callable[..., T], model: Any, *arguments: Any) -> T:
         message = Path(folder, "message")
         try:
             message.write_bytes(pickle.dumps((function, (model, *arguments))))
-        except (TypeError, AttributeError, pickle.PicklingError):
+        except TypeError, AttributeError, pickle.PicklingError:
             raise CnnkitError(
                 f"On the {backend.name()} backend, give the data as a path."
             ) from None

@@ -23,9 +23,9 @@ from cnnkit.tasks.figures import NO_TABLE
 from cnnkit.workflows.endpoints import FILES_AT_ONCE, Endpoint, answers_for, endpoint_of
 
 _SENTENCES_AT_ONCE = 256
-Given = str | os.PathLike[str]
-AnyInput = Given | InMemory
-NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
+type Given = str | os.PathLike[str]
+type AnyInput = Given | InMemory
+type NamedAnswers = Iterator[tuple[object, Row | CnnkitError]]
 
 
 @dataclass(frozen=True)

@@ -177,7 +177,10 @@ def evaluate(
         return output.as_json(summary)
     if rows := summary.get("per_class"):
         headings = map(figures.heading, next(iter(rows.values())))
-        cells = [(name, *map(figures.formatted, row, row.values())) for name, row in rows.items()]
+        cells = [
+            (name, *map(figures.formatted, row, row.values(), strict=True))
+            for name, row in rows.items()
+        ]
         output.table(("Class", *headings), cells)
     return output.figures(figures.in_words(summary))
 

@@ -34,7 +34,7 @@ _OF_ROWS = {listing.PICTURE: pixel_rows.read, listing.TEXT: sentences.read}
 # Pictures often come with a table of notes, but texts seldom with many pictures.
 _TEXTS_FOR_A_PICTURE = 20
 
-_Reader = Callable[[Source], Found | None]
+type _Reader = Callable[[Source], Found | None]
 
 
 def _proposals(source: Source) -> Iterator[tuple[bool, float, Found | Doubt]]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from cnnkit.data import names
 from cnnkit.data.layouts.source import Source
 
-_Path = tuple[str, ...]
+type _Path = tuple[str, ...]
 # Beside the folder of the data, these hold a few files for show.
 _ASIDE_WORDS = {
     "assets", "demo", "doc", "docs", "examples", "figures", "preview", "sample", "samples",

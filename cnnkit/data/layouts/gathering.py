@@ -19,7 +19,7 @@ SET_ASIDE = "no label, so it is set aside"
 _PLACEHOLDERS = {"-1", "-1.0", "unknown", "none", "na", "0", "0.0"}
 
 # Given a split's name and its entries, returns their examples.
-ExamplesOf = Callable[[str, list[Entry]], Examples]
+type ExamplesOf = Callable[[str, list[Entry]], Examples]
 
 
 def _is_unlabelled(entries: Sequence[Entry], training_labels: set[Any]) -> bool:

@@ -13,7 +13,7 @@ from cnnkit.data.tables.columns import LabelColumns
 from cnnkit.data.tables.table import Column, Table
 
 # Given a table's file and the table, returns the columns that hold its examples, if any do.
-InputsOf = Callable[[str, Table], list[Column]]
+type InputsOf = Callable[[str, Table], list[Column]]
 
 
 @dataclass

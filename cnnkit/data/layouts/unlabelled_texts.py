@@ -10,7 +10,7 @@ from cnnkit.data.tables.text import numbered_lines, read_text
 from cnnkit.errors import CnnkitError, MissingPathError
 
 # What stands for a text in the answers, and the text or the reason why there is none.
-Named = tuple[str, str | CnnkitError]
+type Named = tuple[str, str | CnnkitError]
 
 
 def _table(path: Path, text: str, asked: str | None) -> Iterator[Named]:

@@ -13,7 +13,7 @@ from cnnkit.data.tables.text import numbered_lines
 from cnnkit.tasks.spellings import whole_number
 
 MOST_BYTES = 1 << 20
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 _TELLING_WORDS = {
     "class", "classes", "classnames", "label", "labels", "labelmap", "names", "categories",
@@ -54,7 +54,7 @@ class NameList:
 
 
 # A name, and the whole numbers that stand with it.
-_Item = tuple[str, list[int]]
+type _Item = tuple[str, list[int]]
 
 
 def _item(line: str) -> _Item:
@@ -139,7 +139,7 @@ def parse(file: str, text: str) -> NameList | None:
     """Read lines of names, each with or without a number and a colour, or the same in JSON."""
     try:
         items = _items(file, text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     own = [names.class_name(name.encode(errors="replace").decode().strip()) for name, _ in items]
     counts = {len(numbers) for _, numbers in items}

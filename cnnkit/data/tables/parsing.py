@@ -22,7 +22,7 @@ from cnnkit.data.tables.text import (
 from cnnkit.errors import CnnkitError
 
 # Returns the file of the source's that a cell names, if it names one.
-FileNamed = Callable[[str], str | None]
+type FileNamed = Callable[[str], str | None]
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 # For a table of one column, which may still have quotes. No text that is read has a NUL.

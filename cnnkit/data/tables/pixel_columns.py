@@ -11,7 +11,7 @@ from cnnkit.data.tables.table import FEWEST_PIXELS, Column, has_media_suffix, is
 from cnnkit.data.tables.text import Row, Unreadable, numbered_lines
 
 # How many cells stand before and after a row's pixels.
-_Span = tuple[int, int]
+type _Span = tuple[int, int]
 
 
 def _is_picture_size(count: int) -> bool:

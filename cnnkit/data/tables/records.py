@@ -20,7 +20,7 @@ def _values(path: Path, text: str) -> list[tuple[int, Any]]:
     for line, source in numbered_lines(text):
         try:
             values.append((line, json.loads(source)))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             line = line if values else first_fault
             raise Unreadable(f"{path}, line {line} is not JSON. Write one object a line.") from None
     return values

@@ -133,7 +133,7 @@ class Column:
         ]
         return self.holds_words and sum(lengths) >= 2.5 * len(lengths)
 
-    def is_like(self, other: "Column") -> bool:
+    def is_like(self, other: Column) -> bool:
         """Say whether two columns group the rows alike, as a class's number and its name do."""
         pairs = set(zip(self.cells, other.cells, strict=True))
         return len(pairs) == len(set(self.cells)) == len(set(other.cells))

@@ -15,7 +15,7 @@ MOST_BYTES = 2 << 30
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 # The number of a row's first line, and its cells.
-Row = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
@@ -40,7 +40,7 @@ def read_text(path: Path, encoding: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Unreadable(f"{path}, line {line}: {advice}") from error
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise CnnkitError(f"`--encoding` {encoding!r} is unknown. Try cp1252 or utf-16.") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
