@@ -3,6 +3,8 @@
 A box is (x, y, width, height) in pixels, with (0, 0) at the top left corner of the frame.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """A picture as a model's input."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -1,5 +1,7 @@
 """Pixels of any size, or a file of them, to the canvas that a model's spec asks for."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

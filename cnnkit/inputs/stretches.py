@@ -1,5 +1,7 @@
 """A sound of any length and rate to the stretches that a model hears, as graph ops."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

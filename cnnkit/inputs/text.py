@@ -1,5 +1,7 @@
 """A sentence as a model's input: the numbers of its words, found by graph ops."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence

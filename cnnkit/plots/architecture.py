@@ -1,5 +1,7 @@
 """A diagram of a model's layers."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """What all figures share."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Sequence

@@ -1,5 +1,7 @@
 """Figures of the examples themselves: as the network gets them, and with its answers."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

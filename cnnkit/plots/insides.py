@@ -1,5 +1,7 @@
 """What a network has learned, and what it looks at."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import keras

@@ -1,5 +1,7 @@
 """How training went, and where the model errs."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any

@@ -60,7 +60,8 @@ class Admission:
         is_embedded: bool = False,
     ) -> None:
         self._root, self._only, self._mounts, self._is_embedded = root, only, mounts, is_embedded
-        self._verdicts: dict[Path, tuple[Any, str | None]] = {}
+        self._passed: set[Path] = set()
+        self._failed: dict[Path, tuple[Any, str]] = {}
         self._loaded: dict[Path, ServedModel] = {}
         self.left_out: list[str] = []
 
@@ -84,10 +85,20 @@ class Admission:
         return None
 
     def _fault(self, version: Path) -> str | None:
-        contents = _contents(version)
-        if version not in self._verdicts or self._verdicts[version][0] != contents:
-            self._verdicts[version] = contents, self._tried(version)
-        return self._verdicts[version][1]
+        """A version that has passed is not tried again, since the server has it in memory."""
+        if version in self._passed:
+            return None
+        try:
+            contents = _contents(version)
+        except OSError as error:  # It is being moved.
+            return str(error)
+        if version in self._failed and self._failed[version][0] == contents:
+            return self._failed[version][1]
+        if fault := self._tried(version):
+            self._failed[version] = contents, fault
+        else:
+            self._passed.add(version)
+        return fault
 
     def _as_the_server_sees(self, folder: Path) -> str:
         if self._mounts is None:

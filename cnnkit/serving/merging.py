@@ -59,9 +59,10 @@ class Merger:
                 "padding is turned off.",
                 StatusCode.FAILED_PRECONDITION,
             )
-        largest, padded = np.max([*shapes], 0), []
+        largest, padded = np.max([*shapes], 0), list[np.ndarray]()
         for part in parts:
-            margins = [(0, 0), *((0, gap) for gap in (largest - part.shape[1:]).tolist())]
+            gaps: list[int] = (largest - part.shape[1:]).tolist()
+            margins = [(0, gap) for gap in (0, *gaps)]
             # TF Serving pads with a tensor's first value, and not with 0.
             padded.append(np.pad(part, margins, constant_values=part.flat[0]))
         return np.concatenate(padded)

@@ -1,5 +1,7 @@
 """Any number of labels for each example."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence

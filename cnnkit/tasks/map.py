@@ -1,5 +1,7 @@
 """The probability that a tracker's object is at each place."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self

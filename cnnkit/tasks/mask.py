@@ -1,5 +1,7 @@
 """One class for each pixel."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

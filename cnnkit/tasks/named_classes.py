@@ -1,5 +1,7 @@
 """What the tasks share whose outputs are probabilities of named classes."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

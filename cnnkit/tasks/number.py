@@ -1,5 +1,7 @@
 """A number for each example."""
 
+from __future__ import annotations
+
 import math
 import re
 import unicodedata

@@ -1,5 +1,7 @@
 """Features, as from a network without its top, or a row of numbers that is learned."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 

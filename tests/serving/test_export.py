@@ -136,7 +136,7 @@ def staged(name):
 
 
 def test_concurrent_exports_get_different_numbers_and_none_is_used_twice(monkeypatch):
-    monkeypatch.setattr(repository, "is_own_export", lambda _: True)
+    monkeypatch.setattr(cnnkit.serving.withdrawal, "is_own_export", lambda _: True)
     model = Path("models/m")
     with ThreadPoolExecutor(8) as pool:
         versions = list(pool.map(lambda i: repository.publish(staged(i), model), range(11)))
