@@ -13,7 +13,7 @@ from benchmarks.works import BACKENDS, WORKS
 def main(name: str, contender: str) -> None:
     work, started = WORKS[name], time.perf_counter()
     if contender.endswith("oneDNN off"):
-        # What a program gets that imports TensorFlow first, on a processor without AVX-512.
+        # What a program gets if it imports TensorFlow first, and that leaves oneDNN off.
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
         importlib.import_module("tensorflow")
     if contender in BACKENDS:

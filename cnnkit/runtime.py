@@ -6,13 +6,24 @@ import os
 import platform
 import sys
 
+import numpy as np
+
 from cnnkit import private
 
-if not sys.modules.get("tensorflow"):
-    # TensorFlow reads this on import, and leaves oneDNN off on many processors where it wins.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-elif not private.uses_onednn():
-    # Too late for that. But much of oneDNN's gain is its allocator, which is chosen on first use.
+
+def has_avx512() -> bool:
+    vectors = np.show_config("dicts")["SIMD Extensions"]
+    names = (*vectors.get("baseline", ()), *vectors.get("found", ()))
+    return not {"X86_V4", "AVX512_SKX"}.isdisjoint(names)
+
+
+_is_too_late = bool(sys.modules.get("tensorflow"))
+if not _is_too_late and platform.machine().lower() in ("x86_64", "amd64"):
+    # TensorFlow reads this on import. With AVX-512, oneDNN wins. Without it, oneDNN has no kernel
+    # for TensorFlow's layout of weights, and a convolution takes a hundred times as long.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(has_avx512())))
+if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0" or (_is_too_late and not private.uses_onednn()):
+    # Much of oneDNN's gain is its allocator, which is chosen on first use.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 # By default glibc hands large freed blocks back to the system, so each step pays again for the

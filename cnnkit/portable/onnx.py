@@ -76,6 +76,8 @@ class Onnx(Format):
             nodes_to_quantize=nodes,
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
+            # Signed weights are faster with VNNI, but overflow on x86-64 processors without it.
+            weight_type=tools.QuantType.QUInt8,
         )
 
     def add_notes(self, path: Path, notes: Notes) -> None:

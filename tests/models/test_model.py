@@ -3,6 +3,8 @@
 import gc
 import json
 import os
+import runpy
+import sys
 import weakref
 from pathlib import Path
 
@@ -44,10 +46,19 @@ print(json.dumps([model.predict(numpy.load("test.npy"), verbose=0).tolist(),
     assert (names, steps, onednn) == (list("abcdefghij"), 240, "1")
 
 
-def test_the_users_choice_of_onednn_stands():
-    code = f"import os, runpy; runpy.run_path({cnnkit.runtime.__file__!r})"
-    code += "; print(os.environ['TF_ENABLE_ONEDNN_OPTS'])"
-    assert python(code, env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"}).strip() == "0"
+@pytest.mark.parametrize(
+    ("vectors", "own", "expected"),
+    [("X86_V3", None, "0"), ("X86_V4", None, "1"), ("X86_V4", "0", "0")],
+)
+def test_onednn_is_on_only_with_avx512_and_the_users_choice_stands(
+    vectors, own, expected, monkeypatch
+):
+    monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": own} if own else {})
+    monkeypatch.setattr(np, "show_config", lambda _: {"SIMD Extensions": {"found": [vectors]}})
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    monkeypatch.delitem(sys.modules, "tensorflow")
+    runpy.run_path(cnnkit.runtime.__file__)
+    assert os.environ["TF_ENABLE_ONEDNN_OPTS"] == expected
 
 
 def test_grouped_steps_are_never_noticed():
