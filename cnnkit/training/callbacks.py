@@ -21,7 +21,7 @@ class Diverged(CnnkitError):
 
 def require_finite(model: keras.Model, epoch: int, logs: Logs) -> None:
     losses = [logs.get(name, 0.0) for name in ("loss", "val_loss")]
-    sums = [float(keras.ops.sum(weight)) for weight in model.trainable_weights]
+    sums = [keras.ops.convert_to_numpy(keras.ops.sum(weight)) for weight in model.trainable_weights]
     if not np.isfinite([*losses, *sums]).all():
         raise Diverged(
             f"The loss became NaN or infinite in epoch {epoch + 1}. Try a lower learning rate."
