@@ -25,6 +25,10 @@ def direct(
     if groups > 2 and kernel.shape[2] == 1 and geometry.strides[0] == geometry.strides[1]:
         by_channel = ops.reshape(kernel, (*kernel.shape[:2], groups, -1))
         return activation(add_bias(ops.depthwise_conv(x, by_channel, *settings), bias))
+    if kernel.shape[3] == 1 and keras.backend.backend() == "torch":
+        # On a CPU, PyTorch may fail in the gradient of a lone filter, so it gets a twin.
+        sums = ops.conv(x, ops.concatenate([kernel, kernel], 3), *settings)
+        return activation(add_bias(sums[..., :1], bias))
     parts = [
         activation(add_bias(ops.conv(maps, filters, *settings), offsets))
         for maps, filters, offsets in zip(

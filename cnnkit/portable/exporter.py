@@ -13,6 +13,7 @@ from cnnkit import files
 from cnnkit.data import Split
 from cnnkit.errors import CnnkitError
 from cnnkit.inputs.base import Signature, Tensors
+from cnnkit.layers import LogMelSpectrogram
 from cnnkit.models import parts, provenance
 from cnnkit.models.model import Model
 from cnnkit.models.observing import Observer
@@ -24,7 +25,7 @@ from cnnkit.serving import checks, signatures
 
 # A pixel that is half way between two grey levels may be rounded to the other.
 _TOLERANCE = 2e-2
-_CALIBRATED_EXAMPLES = 200
+_CALIBRATED_EXAMPLES = 100
 _NETWORK_SCOPE = "cnnkit_network"
 
 
@@ -72,9 +73,21 @@ def _notes(model: Model, expected: Tensors) -> dict[str, Any]:
 
 
 def _quantised_layers(model: Model) -> str:
-    """Match the network's ops, but for its last layer, which is small and decides the answer."""
-    last = "|".join(re.escape(layer.name) for layer in parts.head_layers(model)[-1:])
-    return rf"^(?!.*/({last})(_\d+)?/).*{_NETWORK_SCOPE}"
+    """Match the network's ops, but for its last layer and a spectrogram, whose range is wide."""
+    spectrograms = [x for x in provenance.layers_of(model) if isinstance(x, LogMelSpectrogram)]
+    kept = "|".join(re.escape(x.name) for x in (*spectrograms, *parts.head_layers(model)[-1:]))
+    return rf"^(?!.*/({kept})(_\d+)?/).*{_NETWORK_SCOPE}"
+
+
+def require_replaceable(target: Path) -> None:
+    if target.exists() and target.stat().st_size:
+        try:
+            PortableModel(target)
+        except CnnkitError:
+            raise CnnkitError(
+                f"{target} is not an export of cnnkit's, so it will not be replaced. Choose "
+                "another name, or move it away."
+            ) from None
 
 
 @contextmanager

@@ -42,6 +42,9 @@ class Format:
     def quantise(self, path: Path, batches: Sequence[np.ndarray], layers: str) -> None:
         """Rewrite a file with 8-bit layers, whose ranges are those that these batches reach.
 
+        Depthwise convolutions keep their floats, and so do sums that no ReLU follows. In ConvNeXt
+        those carry a few huge values, which would leave the rest no levels.
+
         Args:
             layers: A regular expression for the names of the ops that may be quantised.
         """

@@ -15,8 +15,7 @@ import numpy as np
 from cnnkit.optional import tf
 from cnnkit.portable.format import Format, Notes, Run
 
-# The others cost little, and some of them lose much in 8 bits.
-_QUANTISED_OPS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD", "MAX_POOL_2D", "PAD")
+_QUANTISED_OPS = ("CONV_2D", "FULLY_CONNECTED", "MAX_POOL_2D", "PAD")
 
 
 class LiteRT(Format):
@@ -35,8 +34,10 @@ class LiteRT(Format):
     def quantise(self, path: Path, batches: Sequence[np.ndarray], layers: str) -> None:
         ((signature, names),) = self._interpreter(path).get_signature_list().items()
         quantizer = self.library("ai_edge_quantizer.quantizer").Quantizer(path.read_bytes())
-        for op in _QUANTISED_OPS:
-            quantizer.add_static_config(layers, op, activation_num_bits=8, weight_num_bits=8)
+        # An op is named after all that were fused into it.
+        scopes = dict.fromkeys(_QUANTISED_OPS, layers) | {"ADD": f"(?=.*/Relu){layers}"}
+        for op, scope in scopes.items():
+            quantizer.add_static_config(scope, op, activation_num_bits=8, weight_num_bits=8)
         feeds = [{names["inputs"][0]: batch} for batch in batches]
         # It draws a bar even into a log, and warns of a setting that it has chosen itself.
         with redirect_stderr(io.StringIO()):

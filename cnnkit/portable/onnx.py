@@ -16,7 +16,6 @@ from cnnkit.optional import tf
 from cnnkit.portable.format import Format, Notes, Run
 
 _OPSET = 17
-# The others cost little, and some of them lose much in 8 bits.
 _QUANTISED_OPS = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool", "Pad", "Concat"]
 
 
@@ -29,6 +28,17 @@ def _replace_erfc(onnx: ModuleType, graph: Any) -> None:
             first = onnx.helper.make_node("Erf", node.input, [erf], erf)
             node.op_type, node.input[:] = "Sub", [one, erf]
             graph.node.insert(place, first)
+
+
+def _quantised_nodes(graph: Any, layers: str) -> Iterator[str]:
+    rectified = {node.input[0] for node in graph.node if node.op_type == "Relu"}
+    for node in graph.node:
+        if node.op_type == "Conv":  # The converter renames these, which are all the network's own.
+            is_chosen = all(own.i <= 1 for own in node.attribute if own.name == "group")
+        else:
+            is_chosen = node.op_type in _QUANTISED_OPS and bool(re.search(layers, node.name))
+        if is_chosen and (node.op_type != "Add" or node.output[0] in rectified):
+            yield node.name
 
 
 @contextmanager
@@ -60,20 +70,13 @@ class Onnx(Format):
         tools = self.library("onnxruntime.quantization")
         tools.quant_pre_process(path, path, skip_symbolic_shape=True)
         graph = self.library("onnx").load(path).graph
-        nodes = [
-            node.name
-            for node in graph.node
-            # The converter renames the convolutions, which are all the network's own.
-            if node.op_type in _QUANTISED_OPS
-            and (node.op_type == "Conv" or re.search(layers, node.name))
-        ]
         feeds = ({graph.input[0].name: batch} for batch in batches)
         tools.quantize_static(
             path,
             path,
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             op_types_to_quantize=_QUANTISED_OPS,
-            nodes_to_quantize=nodes,
+            nodes_to_quantize=[*_quantised_nodes(graph, layers)],
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
             # Signed weights are faster with VNNI, but overflow on x86-64 processors without it.

@@ -115,6 +115,7 @@ def exported(
     if own is None:
         return Exported(saved_models.export(model, path, ten_crop))
     path = path.expanduser().resolve()
+    portable.require_replaceable(path)
     if int8:
         return _as_int8(given, model, path, own, data, encoding)
     with portable.staged(model, path, own):

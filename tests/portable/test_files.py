@@ -9,6 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import soundfile
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,6 +25,7 @@ from tests.helpers import (
     pixels,
     scene,
     tiny_classifier,
+    tone,
     write_photos,
 )
 
@@ -132,11 +134,12 @@ def test_int8_that_loses_over_a_point_is_refused_and_replaces_nothing():
     last.set_weights([np.array([[0, 0], [-1e4, 1e4]]), np.zeros(2)])
     pictures = pixels(80, 1, 1, 3)
     labels = (pictures[:, 0, 0, 1] > 127).astype(int)
-    Path("kept.tflite").write_text("before")
+    model = cnnkit.describe(own, 2, "-1..1")
+    before = cnnkit.export(model, "kept.tflite").read_bytes()
     with pytest.raises(CnnkitError, match=r"loses \d+\.\d points.*float32: 100.00%.*int8: "):
         data = ((pictures[:40], labels[:40]), (pictures[40:], labels[40:]))
-        cnnkit.export(cnnkit.describe(own, 2, "-1..1"), "kept.tflite", int8=True, data=data)
-    assert [path.read_text() for path in Path().glob("*kept*")] == ["before"]
+        cnnkit.export(model, "kept.tflite", int8=True, data=data)
+    assert [path.read_bytes() for path in Path().glob("*kept*")] == [before]
 
 
 @both_formats
@@ -166,6 +169,12 @@ def test_sentences_export_with_their_vocabulary(suffix):
         assert json.loads(zipfile.ZipFile(file).read("vocabulary.json")) == ["a", "fine", "film"]
 
 
+def test_a_sound_is_answered_from_all_of_its_stretches():
+    model = cnnkit.models.musicnet(2, (2000,), sample_rate=8000)
+    soundfile.write("long.wav", np.r_[tone(300, 0.5), tone(900, 0.5)], 8000)
+    assert_answers_alike(cnnkit.export(model, "m.tflite"), model, ["long.wav"])
+
+
 def test_the_forms_for_other_runtimes_equal_the_usual_ones():
     top = layers.CompetitiveOutput(3, cells=5, mixed=3)
     top.build((None, 6))
@@ -186,6 +195,7 @@ def test_the_forms_for_other_runtimes_equal_the_usual_ones():
         ("export RUN m.onnx --ten-crop", "is for a SavedModel"),
         ("export RUN m.onnx --data digits", "only for `--int8`"),
         ("export lenet5 m.onnx --int8", "with `--data`"),
+        ("export RUN cut.onnx", "will not be replaced"),
         ("predict gone.onnx cut.onnx", "gone.onnx does not exist"),
         ("predict cut.onnx cut.onnx", "cut.onnx is damaged"),
         ("evaluate cut.tflite digits", "cut.tflite is damaged"),
