@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,7 +17,10 @@ from cnnkit.optional import tf
 from cnnkit.portable.format import Format, Notes, Run
 
 _OPSET = 17
-_QUANTISED_OPS = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool", "Pad", "Concat"]
+# A smaller layer would save few bytes, and its rounding costs as much as a large one's.
+_FEWEST_WEIGHTS = 40_000
+_PRODUCTS = ["Conv", "Gemm", "MatMul"]
+_QUANTISED_OPS = [*_PRODUCTS, "Add", "Relu", "MaxPool", "Pad", "Concat"]
 
 
 def _replace_erfc(onnx: ModuleType, graph: Any) -> None:
@@ -30,15 +34,22 @@ def _replace_erfc(onnx: ModuleType, graph: Any) -> None:
             graph.node.insert(place, first)
 
 
-def _quantised_nodes(graph: Any, layers: str) -> Iterator[str]:
+def _quantised_nodes(graph: Any, layers: str) -> list[str]:
     rectified = {node.input[0] for node in graph.node if node.op_type == "Relu"}
-    for node in graph.node:
+    large = {own.name for own in graph.initializer if math.prod(own.dims) >= _FEWEST_WEIGHTS}
+
+    def is_chosen(node: Any) -> bool:
+        if node.op_type in _PRODUCTS and large.isdisjoint(node.input):
+            return False
         if node.op_type == "Conv":  # The converter renames these, which are all the network's own.
-            is_chosen = all(own.i <= 1 for own in node.attribute if own.name == "group")
-        else:
-            is_chosen = node.op_type in _QUANTISED_OPS and bool(re.search(layers, node.name))
-        if is_chosen and (node.op_type != "Add" or node.output[0] in rectified):
-            yield node.name
+            return all(own.i <= 1 for own in node.attribute if own.name == "group")
+        if node.op_type == "Add" and node.output[0] not in rectified:
+            return False
+        return node.op_type in _QUANTISED_OPS and bool(re.search(layers, node.name))
+
+    chosen = [*filter(is_chosen, graph.node)]
+    has_products = any(node.op_type in _PRODUCTS for node in chosen)
+    return [node.name for node in chosen] if has_products else []
 
 
 @contextmanager
@@ -70,13 +81,15 @@ class Onnx(Format):
         tools = self.library("onnxruntime.quantization")
         tools.quant_pre_process(path, path, skip_symbolic_shape=True)
         graph = self.library("onnx").load(path).graph
+        if not (nodes := _quantised_nodes(graph, layers)):
+            return  # The quantiser would take an empty list for all nodes.
         feeds = ({graph.input[0].name: batch} for batch in batches)
         tools.quantize_static(
             path,
             path,
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             op_types_to_quantize=_QUANTISED_OPS,
-            nodes_to_quantize=[*_quantised_nodes(graph, layers)],
+            nodes_to_quantize=nodes,
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
             # Signed weights are faster with VNNI, but overflow on x86-64 processors without it.

@@ -43,7 +43,7 @@ def network(classes, **options):
     own = [
         layers.Conv2D(8, 3, activation="gelu"),
         layers.MaxPooling2D(),
-        layers.Conv2D(8, 3, activation="relu"),
+        layers.Conv2D(600, 3, activation="relu"),
     ]
     model = keras.Sequential(
         [keras.Input((12, 12, 3)), *own, keras.layers.Flatten(), layers.Dense(len(classes))]
