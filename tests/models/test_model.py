@@ -43,7 +43,11 @@ print(json.dumps([model.predict(numpy.load("test.npy"), verbose=0).tolist(),
     unset = {name: value for name, value in os.environ.items() if "ONEDNN" not in name}
     answers, names, steps, onednn = json.loads(python(code, env=unset))
     assert_close(np.array(answers), model(test), 1e-5)
-    assert (names, steps, onednn) == (list("abcdefghij"), 240, "1")
+    assert (names, steps, onednn) == (
+        list("abcdefghij"),
+        240,
+        str(int(cnnkit.runtime.has_avx512())),
+    )
 
 
 @pytest.mark.parametrize(
